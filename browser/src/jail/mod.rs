@@ -1,0 +1,1 @@
+//! The jail in which a session's processes run.

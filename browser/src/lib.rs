@@ -1,0 +1,4 @@
+//! One Chrome: its jail, pipe, tabs, actions, capture and restore.
+
+pub mod jail;
+pub mod state;

@@ -1,0 +1,1 @@
+//! Capture and restore of a browser's state.

@@ -1,0 +1,1 @@
+//! Drover's dispatcher: the doors, placement and the background duties.

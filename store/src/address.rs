@@ -1,0 +1,1 @@
+//! Which addresses Drover may connect to on a user's behalf.

@@ -1,0 +1,1 @@
+//! The blob store: S3 or a directory.

@@ -1,0 +1,1 @@
+//! Fleets, servers and sites for the tests.
