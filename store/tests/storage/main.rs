@@ -1,0 +1,5 @@
+//! The blob store and snapshots, against a directory, `s3s-fs` and, when `DROVER_TEST_GARAGE` names it, Garage.
+#![cfg(test)]
+
+mod backends;
+mod blobs;
