@@ -236,13 +236,13 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
         #[test]
-        fn anything_round_trips_and_any_damage_is_detected(plain in vec(0..4u8, 0..600), at: Index, bit in 0..8) {
+        fn anything_round_trips_and_any_damage_is_detected(plain in vec(0..4u8, 0..600), at: Index, bit in 0..8u8) {
             let keys = keyring(&["a"]);
             let mut sealed = keys.seal("aad", &plain);
             prop_assert_eq!(keys.open("aad", &sealed).unwrap(), plain);
             let at = at.index(sealed.len());
             prop_assert!(keys.open("aad", &sealed[..at]).is_err());
-            sealed[at] ^= 1 << bit;
+            sealed[at] ^= 1u8 << bit;
             prop_assert!(keys.open("aad", &sealed).is_err());
         }
     }
