@@ -1,1 +1,3 @@
-//! Capture and restore of a browser's state.
+//! Capture and restore of what a session keeps.
+
+pub mod profile;
