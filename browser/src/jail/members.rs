@@ -1,0 +1,129 @@
+//! The processes of one jail, as `/proc` shows them.
+
+use std::fs::File;
+use std::io::Read;
+use std::os::fd::{AsFd, OwnedFd};
+
+use rustix::fs::{Dir, Mode, OFlags};
+use rustix::process::{Pid, Signal};
+
+pub(super) struct Members {
+    proc: OwnedFd,
+    /// With no jail, `proc` is the machine's, and the members are this process group.
+    group: Option<Pid>,
+}
+
+/// One process. A signal through its open `/proc` folder cannot reach another that was given the same number.
+pub(super) struct Member {
+    folder: OwnedFd,
+    pub stat: Stat,
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) struct Stat {
+    state: char,
+    group: i32,
+    pub threads: u64,
+    /// CPU time, that of reaped children included.
+    pub ticks: u64,
+}
+
+impl Members {
+    pub fn new(proc: OwnedFd, group: Option<Pid>) -> Self {
+        Self { proc, group }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Member> {
+        let members = numbered(&self.proc).filter_map(|pid| {
+            let folder = open(&self.proc, &pid)?;
+            Some(Member { stat: Stat::parse(&read(&folder, "stat")?)?, folder })
+        });
+        members.filter(|member| self.group.is_none_or(|group| group.as_raw_pid() == member.stat.group))
+    }
+
+    pub fn kill(&self) {
+        // These fail only if there is nothing left to kill.
+        let _ = match self.group {
+            Some(group) => rustix::process::kill_process_group(group, Signal::KILL),
+            None => {
+                open(&self.proc, "1").map_or(Ok(()), |first| rustix::process::pidfd_send_signal(first, Signal::KILL))
+            }
+        };
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        self.iter().for_each(|member| member.signal(signal));
+    }
+
+    /// Stops whatever still runs, and says whether nothing did.
+    pub fn stop(&self) -> bool {
+        self.iter().filter(|member| !member.is_still()).map(|member| member.signal(Signal::STOP)).count() == 0
+    }
+}
+
+impl Member {
+    /// The sizes, in bytes, that the process's `status` gives under these names.
+    pub fn sizes<const N: usize>(&self, names: [&str; N]) -> [u64; N] {
+        let status = read(&self.folder, "status").unwrap_or_default();
+        let kilobytes = |name| status.lines().find_map(|line| line.strip_prefix(name)?.strip_suffix("kB"));
+        names.map(|name| kilobytes(name).and_then(|number| number.trim().parse().ok()).unwrap_or(0u64) * 1024)
+    }
+
+    fn signal(&self, signal: Signal) {
+        let _ = rustix::process::pidfd_send_signal(&self.folder, signal);
+    }
+
+    fn is_still(&self) -> bool {
+        let threads_are_still = |tasks: OwnedFd| {
+            numbered(&tasks).filter_map(|id| Stat::parse(&read(&tasks, &format!("{id}/stat"))?)).all(|s| s.is_still())
+        };
+        self.stat.is_still() && open(&self.folder, "task").is_none_or(threads_are_still)
+    }
+}
+
+impl Stat {
+    fn parse(line: &str) -> Option<Self> {
+        // The name before the last parenthesis is the process's own choice, and may hold anything.
+        let fields: Vec<&str> = line.rsplit_once(") ")?.1.splitn(19, ' ').collect();
+        Some(Self {
+            state: fields.first()?.chars().next()?,
+            group: fields.get(2)?.parse().ok()?,
+            threads: fields.get(17)?.parse().ok()?,
+            ticks: fields.get(11..15)?.iter().filter_map(|ticks| ticks.parse::<u64>().ok()).sum(),
+        })
+    }
+
+    pub fn is_dead(&self) -> bool {
+        matches!(self.state, 'Z' | 'X')
+    }
+
+    fn is_still(&self) -> bool {
+        self.is_dead() || matches!(self.state, 'T' | 't')
+    }
+}
+
+fn numbered<F: AsFd>(folder: F) -> impl Iterator<Item = String> + use<F> {
+    let entries = Dir::read_from(folder).into_iter().flatten().map_while(Result::ok);
+    entries.filter_map(|entry| Some(entry.file_name().to_str().ok()?.parse::<u32>().ok()?.to_string()))
+}
+
+fn open(folder: impl AsFd, name: &str) -> Option<OwnedFd> {
+    rustix::fs::openat(folder, name, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty()).ok()
+}
+
+fn read(folder: impl AsFd, name: &str) -> Option<String> {
+    let mut bytes = [0; 4096];
+    let length = File::from(open(folder, name)?).read(&mut bytes).ok()?;
+    Some(String::from_utf8_lossy(&bytes[..length]).into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_process_cannot_pose_as_stopped_by_its_name() {
+        let line = "7 (x) T 1 1) R 1 5 5 0 -1 4194304 90 0 0 0 1 2 3 4 20 0 9 0 100 2000 30";
+        assert_eq!(Stat::parse(line), Some(Stat { state: 'R', group: 5, threads: 9, ticks: 10 }));
+    }
+}
