@@ -121,6 +121,9 @@ reports! {
 
     pub struct Navigated {
         pub url: String,
+        /// Why the tab shows an error page in its place.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub error: Option<String>,
     }
 
     pub struct TabInfo {

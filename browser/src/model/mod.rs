@@ -1,0 +1,200 @@
+//! The browser as its events describe it: tabs, frames, dialogs and downloads.
+//!
+//! Only the task that reads the pipe applies events. Everything else waits for the model to change.
+
+mod frames;
+mod reports;
+mod targets;
+
+use std::collections::{HashMap, VecDeque};
+
+use drover_schemas::Settings;
+use drover_schemas::action::{DialogInfo, Point, TabInfo};
+use serde_json::Value;
+
+pub(crate) use frames::{Fetched, Frame, Navigation, Progress};
+pub(crate) use targets::{Attached, auto_attach};
+
+use crate::cdp::Listener;
+use crate::downloads::Download;
+use crate::events::Secrets;
+use crate::page::World;
+
+/// A reading of the model's clock, which puts events in order.
+pub(crate) type Moment = u64;
+
+pub(crate) fn push_bounded<T>(queue: &mut VecDeque<T>, most: usize, item: T) {
+    if queue.len() >= most {
+        queue.pop_front();
+    }
+    queue.push_back(item);
+}
+
+#[derive(Default)]
+pub(crate) struct Model {
+    pub settings: Settings,
+    pub now: Moment,
+    /// When the last action that was not a `wait` began.
+    pub last_action: Moment,
+    pub tabs: Vec<Tab>,
+    pub current: Current,
+    /// Every session that Drover has attached, by id.
+    pub sessions: HashMap<String, Session>,
+    /// The latest tabs that pages or CDP clients opened.
+    pub popups: VecDeque<Popup>,
+    pub last_dialog: Option<(Moment, DialogInfo)>,
+    pub downloads: VecDeque<Download>,
+    pub refusing_downloads: usize,
+    /// Refs below this number have been given out.
+    pub next_ref: u64,
+    pub secrets: Secrets,
+    /// While Drover creates a tab, pages with no opener wait here: its reply tells which of them is that tab.
+    pub unsorted: Option<Vec<Attached>>,
+}
+
+#[derive(Default, Clone, PartialEq)]
+pub(crate) enum Current {
+    #[default]
+    None,
+    Tab(String),
+    /// The current tab closed, and `pinTab` forbids going on in another.
+    Gone {
+        id: String,
+        last_url: String,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum SessionKind {
+    Tab,
+    /// A frame in another process than its parent.
+    Frame,
+    Worker,
+}
+
+pub(crate) struct Session {
+    pub kind: SessionKind,
+    /// The target of its tab.
+    pub tab: String,
+    pub parent: Option<String>,
+    pub _listener: Listener,
+}
+
+#[derive(Default)]
+pub(crate) struct Tab {
+    /// Chrome's id of the tab, and of its main frame.
+    pub target: String,
+    /// The id that users see, which outlasts a restore.
+    pub id: String,
+    pub session: String,
+    pub opener: Option<String>,
+    pub main: Frame,
+    pub subframes: HashMap<String, Frame>,
+    pub dialog: Option<DialogInfo>,
+    pub crashed: bool,
+    /// Its scripts have had to be stopped since its page was loaded.
+    pub hung: bool,
+    pub muted: usize,
+    pub mouse: Mouse,
+    /// When the page last said that input reached its target.
+    pub hit_at: Moment,
+    /// The URLs of windows that the page asked for, and that have not appeared yet.
+    pub opening: VecDeque<(Moment, String)>,
+    /// The ids and URLs of unfinished requests.
+    pub requests: VecDeque<(String, String)>,
+    pub console_calls: u64,
+}
+
+#[derive(Default)]
+pub(crate) struct Mouse {
+    pub at: Point,
+    /// As `MouseEvent.buttons`.
+    pub buttons: i64,
+    /// The data of a drag and drop that the page has begun, and whether it has entered the page yet.
+    pub drag: Option<(Value, bool)>,
+}
+
+pub(crate) struct Popup {
+    pub at: Moment,
+    pub target: String,
+    /// As it was when it opened: it may have closed since.
+    pub info: TabInfo,
+    /// A `wait` has returned it.
+    pub claimed: bool,
+}
+
+impl Model {
+    pub fn tick(&mut self) -> Moment {
+        self.now += 1;
+        self.now
+    }
+
+    pub fn tab(&self, target: &str) -> Option<&Tab> {
+        self.tabs.iter().find(|tab| tab.target == target)
+    }
+
+    pub fn tab_mut(&mut self, target: &str) -> Option<&mut Tab> {
+        self.tabs.iter_mut().find(|tab| tab.target == target)
+    }
+
+    pub fn index_of(&self, target: &str) -> Option<usize> {
+        self.tabs.iter().position(|tab| tab.target == target)
+    }
+
+    pub fn current_index(&self) -> Option<usize> {
+        match &self.current {
+            Current::Tab(target) => self.index_of(target),
+            _ => None,
+        }
+    }
+
+    /// A popup as it is now or, once closed, as it opened.
+    pub fn popup_info(&self, popup: &Popup) -> TabInfo {
+        let mut info = popup.info.clone();
+        if let Some(index) = self.index_of(&popup.target) {
+            info.index = index;
+            if self.tabs[index].main.committed_at > 0 {
+                info.url.clone_from(&self.tabs[index].main.url);
+            }
+        }
+        info
+    }
+
+    /// When the current tab closes, its opener takes over, or else its neighbour.
+    fn remove_tab(&mut self, target: &str) {
+        let Some(index) = self.index_of(target) else { return };
+        let was_current = self.current_index() == Some(index);
+        let tab = self.tabs.remove(index);
+        if !was_current {
+            return;
+        }
+        let opener = tab.opener.and_then(|opener| self.tab(&opener));
+        self.current = match opener.or(self.tabs.get(index.saturating_sub(1))) {
+            _ if self.settings.pin_tab => Current::Gone { id: tab.id, last_url: tab.main.url },
+            Some(next) => Current::Tab(next.target.clone()),
+            None => Current::None,
+        };
+    }
+}
+
+impl Tab {
+    pub fn frame(&self, id: &str) -> Option<&Frame> {
+        if id == self.target { Some(&self.main) } else { self.subframes.get(id) }
+    }
+
+    pub fn frame_mut(&mut self, id: &str) -> Option<&mut Frame> {
+        if id == self.target { Some(&mut self.main) } else { self.subframes.get_mut(id) }
+    }
+
+    pub fn frames(&self) -> impl Iterator<Item = (&String, &Frame)> {
+        std::iter::once((&self.target, &self.main)).chain(&self.subframes)
+    }
+
+    pub fn has_world(&self, world: &World) -> bool {
+        self.frame(&world.frame).is_some_and(|frame| frame.world.as_ref() == Some(world))
+    }
+
+    pub fn frames_mut(&mut self) -> impl Iterator<Item = &mut Frame> {
+        std::iter::once(&mut self.main).chain(self.subframes.values_mut())
+    }
+}

@@ -1,0 +1,85 @@
+//! Drover's helpers inside pages.
+//!
+//! Each document gets them before its own first script, in an isolated world: the DOM is shared, but the page's
+//! content security policy, globals and patched built-ins are not.
+
+mod refs;
+mod remote;
+pub(crate) mod selector;
+
+use chromiumoxide::cdp::browser_protocol::page::AddScriptToEvaluateOnNewDocumentParams;
+use chromiumoxide::cdp::js_protocol::runtime::{AddBindingParams, CallArgument, CallFunctionOnParams};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+pub(crate) use refs::Refs;
+pub(crate) use remote::{Evaluated, Exception, Remote};
+
+use crate::cdp::{CdpError, Connection, Reply};
+
+pub(crate) const WORLD_NAME: &str = "drover-actions";
+
+const HELPERS: &str = concat!("(() => {\"use strict\";\n", include_str!("js/api.js"), "})()",);
+
+pub(crate) fn install(connection: &Connection, session: &str) {
+    let world_name = Some(WORLD_NAME.to_owned());
+    let binding = AddBindingParams { execution_context_name: world_name.clone(), name: "droverHit".into() };
+    connection.send(Some(session), binding);
+    let script = AddScriptToEvaluateOnNewDocumentParams::new(HELPERS);
+    connection.send(
+        Some(session),
+        AddScriptToEvaluateOnNewDocumentParams { world_name, run_immediately: Some(true), ..script },
+    );
+}
+
+/// The helpers' world in one document.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct World {
+    pub frame: String,
+    pub session: String,
+    pub id: i64,
+    /// Unlike `id`, never used again by a later document.
+    pub unique_id: String,
+}
+
+impl World {
+    /// Calls a helper of `api.js` now. `arguments` is an array. With `this`, that object comes before them.
+    pub fn start(&self, connection: &Connection, helper: &str, arguments: Value, how: Call) -> Reply<Evaluated> {
+        let mut call = CallFunctionOnParams::new(match how {
+            Call::On(_) => "function (name, rest) { return droverHelpers[name](this, ...rest); }",
+            _ => "(name, rest) => droverHelpers[name](...rest)",
+        });
+        let argument = |value| CallArgument { value: Some(value), ..CallArgument::default() };
+        call.arguments = Some(vec![argument(helper.into()), argument(arguments)]);
+        call.await_promise = Some(true);
+        call.return_by_value = Some(!matches!(how, Call::ForObject));
+        match how {
+            Call::On(object) => call.object_id = Some(object.into()),
+            _ => call.unique_context_id = Some(self.unique_id.clone()),
+        }
+        connection.ask(Some(&self.session), call)
+    }
+
+    /// Calls a helper for its JSON value. `None` means that the document has gone.
+    pub async fn call<T: DeserializeOwned>(
+        &self,
+        connection: &Connection,
+        helper: &str,
+        arguments: Value,
+    ) -> Result<Option<T>, CdpError> {
+        unless_gone(self.start(connection, helper, arguments, Call::ForValue).await.and_then(Evaluated::value))
+    }
+}
+
+pub(crate) enum Call {
+    ForValue,
+    ForObject,
+    On(String),
+}
+
+pub(crate) fn unless_gone<T>(result: Result<T, CdpError>) -> Result<Option<T>, CdpError> {
+    match result {
+        Err(error) if error.is_gone() => Ok(None),
+        other => other.map(Some),
+    }
+}
