@@ -78,6 +78,19 @@ impl Error {
     pub fn invalid(message: impl Into<String>) -> Self {
         ErrorCode::InvalidRequest.because(message)
     }
+
+    pub fn no_capacity() -> Self {
+        ErrorCode::NoCapacity.because("no worker has room: pause or release a session, or add a worker")
+    }
+
+    pub fn concurrency_limit(limit: u64) -> Self {
+        ErrorCode::ConcurrencyLimit
+            .because(format!("the namespace is at its limit of {limit} running sessions: pause or release one"))
+    }
+
+    pub fn expired_in_queue() -> Self {
+        ErrorCode::Busy.because("the batch's timeoutMs ran out before its turn came, and it was not started")
+    }
 }
 
 /// The reply to a command that failed.

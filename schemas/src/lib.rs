@@ -1,18 +1,31 @@
 //! Drover's wire types, and the schema files generated from them. This crate does no I/O.
 
 pub mod action;
+mod batch;
+mod command;
 pub mod decode;
 pub mod domains;
 mod error;
+mod files;
 mod ids;
 mod limits;
+mod route;
+mod routes;
 mod secret;
+mod session;
 mod settings;
 mod skipped;
+mod worker;
 
+pub use batch::{Batch, BatchReply, Lifecycle, RestoreReason, Restored, SettingChanges};
+pub use command::{Command, SessionCommand};
 pub use error::{Error, ErrorCode, ErrorReply};
+pub use files::json_schemas;
 pub use ids::{Name, Namespace, SessionId, SessionRef, WorkerId};
 pub use limits::Limits;
+pub use route::{Route, Shape};
 pub use secret::Secret;
+pub use session::*;
 pub use settings::{Effect, Engine, LaunchSettings, Proxy, SettingChange, Settings, SettingsPatch, Viewport};
 pub use skipped::{SkipKind, Skipped};
+pub use worker::{Worker, Workers};

@@ -1,6 +1,6 @@
 //! A session's settings, and changes to them.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, sync::LazyLock};
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
@@ -173,6 +173,14 @@ impl Settings {
         Ok(patched)
     }
 
+    /// Those that differ from the defaults.
+    pub fn as_patch(&self) -> SettingsPatch {
+        static DEFAULTS: LazyLock<Map<String, Value>> = LazyLock::new(|| Settings::default().fields());
+        let mut fields = self.fields();
+        fields.retain(|name, value| DEFAULTS.get(name) != Some(value));
+        SettingsPatch(fields)
+    }
+
     /// What differs in `next`, each marked as applied.
     pub fn changes(&self, next: &Self) -> Vec<SettingChange> {
         let (before, after) = (self.fields(), next.fields());
@@ -238,15 +246,6 @@ pub struct SettingsPatch(Map<String, Value>);
 impl SettingsPatch {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
-    }
-
-    /// On create, `null` means "not given".
-    pub(crate) fn drop_nulls(&mut self) {
-        self.0.retain(|_, value| !value.is_null());
-    }
-
-    pub(crate) fn take(&mut self, name: &str) -> Option<Value> {
-        self.0.remove(name)
     }
 }
 

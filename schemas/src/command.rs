@@ -1,0 +1,57 @@
+//! The one command set behind every door.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Batch, CreateSession, ExtendSession, ListSessions, MoveSession, SessionRef, UpdateSession, WorkerId};
+
+#[derive(Clone, Debug)]
+pub enum Command {
+    CreateSession(CreateSession),
+    ListSessions(ListSessions),
+    GetSession(SessionRef),
+    Session(SessionRef, SessionCommand),
+    ListWorkers,
+    Drain { worker: WorkerId, draining: bool },
+}
+
+/// A command that runs in the task that holds the session's lease.
+#[derive(Clone, Debug, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "camelCase")]
+#[strum(serialize_all = "camelCase")]
+pub enum SessionCommand {
+    Update(UpdateSession),
+    Actions(Batch),
+    Pause,
+    Resume,
+    Release,
+    Move(MoveSession),
+    Fork,
+    Extend(ExtendSession),
+    /// Drover's own: apply the retention times, and delete objects that the snapshot no longer needs.
+    Tidy,
+}
+
+impl SessionCommand {
+    /// Whether it resumes a paused session.
+    pub fn resumes(&self) -> bool {
+        matches!(self, Self::Actions(_) | Self::Resume | Self::Move(_))
+    }
+
+    /// Whether it may act on the outside world. Such a command is never started twice.
+    pub fn acts(&self) -> bool {
+        matches!(self, Self::Actions(_))
+    }
+
+    /// Whether an ended session still takes it.
+    pub fn outlives_session(&self) -> bool {
+        matches!(self, Self::Tidy)
+    }
+
+    /// How long the caller allows it, its wait in the queue included.
+    pub fn timeout_ms(&self) -> Option<u64> {
+        match self {
+            Self::Actions(batch) => batch.timeout_ms,
+            _ => None,
+        }
+    }
+}
