@@ -1,3 +1,77 @@
-//! Capture and restore of what a session keeps.
+//! Capture and restore of the light state: cookies, web storage, and each tab's history, form values and scroll.
+//!
+//! The recorder has CDP sessions of its own. `tracker` follows their events into the `model`, `capture` asks the
+//! documents what changed, and `witness` reads the storage of origins that no document shows any longer. `restore`
+//! walks each tab through `stub` pages, loads it, and leaves the rest to `replay`.
 
+mod area;
+mod capture;
+mod cookies;
+mod format;
+mod guard;
+mod load;
+mod model;
 pub mod profile;
+mod replay;
+mod restore;
+mod route;
+mod script;
+mod shared;
+mod storage;
+mod stub;
+mod tab;
+mod text;
+mod tracker;
+mod witness;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use drover_schemas::{Error, Skipped};
+
+use crate::Browser;
+
+/// The light state as named parts, one for each cookie and storage key. docs/state.md describes them.
+pub type Parts = BTreeMap<String, Bytes>;
+
+/// Follows one browser from its restore on, and can say at any time what its light state is.
+pub struct Recorder {
+    shared: Arc<shared::Shared>,
+    questions: capture::Questions,
+    cookies: cookies::Jar,
+}
+
+impl Recorder {
+    /// Puts `parts` into a browser that has not been used, and lists what did not come back.
+    ///
+    /// Parts that cannot be read give `snapshot_unreadable`, before the browser is touched. No site can fail it.
+    pub async fn restore(browser: &Browser, parts: Parts) -> Result<(Self, Vec<Skipped>), Error> {
+        let mut saved = format::Saved::open(parts)?;
+        let shared = shared::Shared::new(browser).await?;
+        let cookies = std::mem::take(&mut saved.cookies);
+        let mut recorder = Self { shared, questions: capture::Questions::default(), cookies };
+        tracker::start(&recorder.shared).await?;
+        let skipped = restore::run(&recorder.shared, &mut recorder.cookies, saved).await?;
+        Ok((recorder, skipped))
+    }
+
+    /// The light state, no older than the last action. A part that has not changed is the same `Bytes` as before.
+    ///
+    /// It fails only when the browser itself does not answer. Dropping the future loses nothing.
+    pub async fn capture(&mut self) -> Result<Parts, Error> {
+        capture::run(&self.shared, &mut self.questions, &mut self.cookies).await
+    }
+}
+
+impl Drop for Recorder {
+    fn drop(&mut self) {
+        self.shared.stop();
+    }
+}
+
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

@@ -1,0 +1,101 @@
+//! The JavaScript that runs in pages, and the calls that run it.
+
+use std::sync::LazyLock;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::shared::Failure;
+use crate::cdp::{Connection, Ignored, Reply};
+
+/// The isolated world of the recorder's scripts, which a page's own cannot see.
+pub(super) const WORLD: &str = "drover-state";
+
+const MIRROR: &str = include_str!("js/mirror.js");
+
+/// Installs `droverState` in a document, once. A window outlives its first, empty document.
+pub(super) static RECORDER: LazyLock<String> = LazyLock::new(|| {
+    let files = [MIRROR, include_str!("js/secrets.js"), include_str!("js/fields.js"), include_str!("js/record.js")];
+    format!(
+        "if (globalThis.droverState?.document !== document) (() => {{ {} \
+         Object.assign(globalThis, {{ FieldIndex, droverState: new PageRecorder() }}); }})();",
+        files.concat()
+    )
+});
+
+/// Gives a `PageReplay`.
+pub(super) static REPLAY: LazyLock<String> = LazyLock::new(|| {
+    format!("{} (() => {{ {} return new PageReplay(droverState); }})()", *RECORDER, include_str!("js/replay.js"))
+});
+
+/// Gives the document's one `StubPage`.
+pub(super) static STUB: LazyLock<String> = LazyLock::new(|| {
+    format!(
+        "(globalThis.droverStub ??= (() => {{ {MIRROR} {} return new StubPage(); }})())",
+        include_str!("js/stub.js")
+    )
+});
+
+pub(super) const READY: &str = include_str!("js/ready.js");
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Evaluated<T> {
+    result: Remote<T>,
+    exception_details: Option<Ignored>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Remote<T> {
+    value: Option<T>,
+    object_id: Option<String>,
+}
+
+impl<T> Evaluated<T> {
+    /// `None` for `null` and `undefined`.
+    pub fn value(self) -> Result<Option<T>, Failure> {
+        self.exception_details.map_or(Ok(self.result.value), |_| Err(Failure::Page))
+    }
+
+    pub fn object(self) -> Result<String, Failure> {
+        self.result.object_id.filter(|_| self.exception_details.is_none()).ok_or(Failure::Page)
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct World {
+    pub execution_context_id: i64,
+}
+
+pub(super) fn open_world(connection: &Connection, session: &str, frame: &str) -> Reply<World> {
+    connection.call(Some(session), "Page.createIsolatedWorld", json!({"frameId": frame, "worldName": WORLD}))
+}
+
+/// The value of `expression` in `world`, or in the top page's own world. A promise is awaited.
+pub(super) fn evaluate<T: DeserializeOwned>(
+    connection: &Connection,
+    session: &str,
+    world: Option<i64>,
+    expression: &str,
+) -> Reply<Evaluated<T>> {
+    #[derive(Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Params<'a> {
+        expression: &'a str,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        context_id: Option<i64>,
+        return_by_value: bool,
+        await_promise: bool,
+        silent: bool,
+    }
+    let params = Params { expression, context_id: world, return_by_value: true, await_promise: true, silent: true };
+    connection.call(Some(session), "Runtime.evaluate", params)
+}
+
+/// A value as a JavaScript literal.
+pub(super) fn literal(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("the state's types serialise")
+}
