@@ -1,0 +1,78 @@
+// From nothing to a loaded page in a browser of its own.
+
+import assert from "node:assert/strict";
+import { bothDoors } from "../lib/fleet.js";
+import { fasterThan } from "../lib/targets.js";
+
+/** @typedef {(url: string) => Promise<{ title: () => Promise<string>, close: () => Promise<unknown> }>} Start */
+
+/**
+ * @param {(start: Start, url: string, stage: import("../lib/stage.js").Stage) => import("../lib/measure.js").Trial} trial
+ * @returns {Record<string, import("../lib/measure.js").Contender>}
+ */
+function contenders(trial) {
+  /** @param {import("../lib/stage.js").Stage} stage @param {Start} start */
+  const using = async (stage, start) => trial(start, await stage.site.url("/login"), stage);
+  return {
+    ...bothDoors(async (stage, door) => {
+      const fleet = await stage.fleet();
+      return using(stage, async (url) => {
+        const session = await fleet.create(door);
+        const { title } = await session.goto(url);
+        return { title: async () => title, close: () => session.command("release") };
+      });
+    }),
+    Playwright: (stage) =>
+      using(stage, async (url) => {
+        const page = await stage.playwrightPage();
+        await page.goto(url);
+        return { title: () => page.title(), close: async () => page.context().browser()?.close() };
+      }),
+    Puppeteer: (stage) =>
+      using(stage, async (url) => {
+        const page = await stage.puppeteerPage();
+        await page.goto(url);
+        return { title: () => page.title(), close: () => page.browser().close() };
+      }),
+    "bare CDP": (stage) =>
+      using(stage, async (url) => {
+        const tab = await stage.bareCdp();
+        await tab.goto(url);
+        return { title: () => tab.evaluate("document.title"), close: () => tab.close() };
+      }),
+  };
+}
+
+/** @param {Awaited<ReturnType<Start>>} browser */
+async function finish(browser) {
+  const title = await browser.title();
+  await browser.close();
+  return title;
+}
+
+/** @type {import("../lib/measure.js").Case[]} */
+export default [
+  {
+    name: "start: first page",
+    about: "A new browser and its first page. Drover takes the browser from its warm pool, which is full.",
+    rounds: 30,
+    contenders: contenders((start, url) => ({
+      run: () => start(url),
+      check: async (browser) => assert.equal(await finish(browser), "Sign in"),
+    })),
+    targets: [fasterThan(3, "Playwright")],
+  },
+  {
+    name: "start: 20 in a row",
+    about: "Twenty browsers, each opened, used and closed before the next, so that a warm pool cannot keep up.",
+    rounds: 5,
+    contenders: contenders((start, url, stage) => ({
+      async run() {
+        const titles = [];
+        while (titles.length < stage.size(20, 2)) titles.push(await finish(await start(url)));
+        return titles;
+      },
+      check: (titles) => assert.deepEqual(new Set(titles), new Set(["Sign in"])),
+    })),
+  },
+];
