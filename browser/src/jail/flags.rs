@@ -44,7 +44,12 @@ const DEFAULTS: &[&str] = &[
     "--disable-back-forward-cache",
 ];
 
-const ENABLED_FEATURES: &[&str] = &["CDPScreenshotNewSurface"];
+/// With no GPU, drawing is done in software, in a process that Chrome does not sandbox. Doing it in the browser's own
+/// saves two processes and a fifth of the memory. Renderers still come from the sandboxed zygote.
+const HEADLESS_SHELL: &[&str] = &["--in-process-gpu", "--no-unsandboxed-zygote"];
+
+/// On Linux the network service has no sandbox either, so a process of its own would only cost.
+const ENABLED_FEATURES: &[&str] = &["CDPScreenshotNewSurface", "NetworkServiceInProcess2"];
 
 const DISABLED_FEATURES: &[&str] = &[
     "AutofillServerCommunication",
@@ -57,7 +62,11 @@ const DISABLED_FEATURES: &[&str] = &[
     "OptimizationHints",
     "PaintHolding",
     "Prerender2",
+    "SpareRendererForSitePerProcess",
     "Translate",
+    // Full Chromium would load these pages of its own at every start, for half of its CPU time.
+    "WebUIOmniboxAimPopup",
+    "WebUIOmniboxPopup",
 ];
 
 /// These come last, so that they win over a session's `args`.
@@ -71,6 +80,7 @@ const CONTAINMENT: &[&str] = &[
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
     // Below errors, the log repeats pages' consoles.
+    "--enable-logging=stderr",
     "--log-level=2",
 ];
 
@@ -81,6 +91,9 @@ pub(super) fn chrome(
     sandboxed: bool,
 ) -> Result<Vec<OsString>, Error> {
     let mut flags: Vec<OsString> = DEFAULTS.iter().map(Into::into).collect();
+    if engine == Engine::HeadlessShell {
+        flags.extend(HEADLESS_SHELL.iter().map(Into::into));
+    }
     flags.extend(with_features(&settings.args)?.into_iter().map(Into::into));
     flags.extend(CONTAINMENT.iter().map(Into::into));
     flags.push(format!("--proxy-server=socks5://{PROXY_ADDRESS}").into());

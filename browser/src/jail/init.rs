@@ -42,6 +42,11 @@ fn become_program() -> io::Result<Infallible> {
     };
     restrain(processes.to_str().and_then(|number| number.parse().ok()))?;
 
+    // It only saves time, so Chrome runs without it too.
+    if rustix::thread::no_new_privs()? {
+        let _ = super::no_sync::install();
+    }
+
     let (listener, address) = listen()?;
     let (commands_in, commands) = io::pipe()?;
     let (messages, messages_out) = io::pipe()?;

@@ -9,6 +9,7 @@ mod folders;
 mod handover;
 mod init;
 mod members;
+mod no_sync;
 mod process;
 mod sandbox;
 mod spawner;
@@ -37,25 +38,13 @@ pub use self::usage::{Exceeded, PARTIAL_DOWNLOADS};
 use self::watchdog::Watchdog;
 
 /// How sessions are kept from the machine and from each other.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Isolation {
     /// Each session has its own mount, process and network namespaces
     #[default]
     Jail,
     /// Chrome runs as a plain child of the worker, and can read what the worker can
     None,
-}
-
-impl std::str::FromStr for Isolation {
-    type Err = &'static str;
-
-    fn from_str(name: &str) -> Result<Self, Self::Err> {
-        match name {
-            "jail" => Ok(Self::Jail),
-            "none" => Ok(Self::None),
-            _ => Err("expected `jail` or `none`"),
-        }
-    }
 }
 
 #[derive(Clone, Debug)]

@@ -70,6 +70,8 @@ impl Sandbox {
         }
         command.arg(INIT_COMMAND).arg(tasks.map_or("unlimited".into(), |tasks| tasks.to_string()));
         command.env_clear().env("PATH", "/usr/local/bin:/usr/bin:/bin").env("LANG", "C.UTF-8");
+        // With no zone named, each of Chrome's processes opens every file in /usr/share/zoneinfo to guess it.
+        command.env("TZ", "UTC");
         command.env("HOME", home.inner_tmp()).env("TMPDIR", home.inner_tmp());
         // A group of its own keeps a terminal's Ctrl-C, which is for the worker, from the browser.
         command.stdout(self.init.try_clone()?).stderr(Stdio::piped()).process_group(0).kill_on_drop(true);
