@@ -1,1 +1,141 @@
-//! A session's only way out to the network.
+//! A session's only way out: a SOCKS5 and HTTP proxy on its jail's loopback.
+//!
+//! Chrome speaks SOCKS5, so that a refusal reaches it as a network error and never as a page. It carries only TCP.
+
+mod gate;
+mod http;
+mod route;
+mod socks;
+mod upstream;
+
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use drover_browser::NetworkLog;
+use drover_schemas::Settings;
+use drover_store::address::AddressCheck;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use self::gate::{Gate, Gated, Rules};
+use self::route::{Failure, Route, Target};
+
+/// Connections of one jail. Chrome opens at most 256 for pages and 256 for WebSockets.
+const MAX_CONNECTIONS: usize = 600;
+/// How long a client has to say where it wants to go, and an upstream proxy to answer.
+const HANDSHAKE_TIME: Duration = Duration::from_secs(30);
+
+/// One session's proxy. It starts closed, and ends, with all its connections, when the last clone is dropped.
+#[derive(Clone)]
+pub struct Egress {
+    shared: Arc<Shared>,
+    stop: Arc<DropGuard>,
+}
+
+struct Shared {
+    gate: Gate,
+    addresses: AddressCheck,
+    log: NetworkLog,
+}
+
+impl Egress {
+    pub fn start(listener: TcpListener, addresses: AddressCheck, log: NetworkLog) -> Self {
+        let shared = Arc::new(Shared { gate: Gate::default(), addresses, log });
+        let egress = Self { shared, stop: Arc::new(CancellationToken::new().drop_guard()) };
+        egress.serve(listener);
+        egress
+    }
+
+    /// Serves one more of the session's jails, under the same rules and lease.
+    pub fn serve(&self, listener: TcpListener) {
+        tokio::spawn(self.stop.token().clone().run_until_cancelled_owned(accept(listener, self.shared.clone())));
+    }
+
+    /// Lets traffic out until `deadline`. After it, traffic is held, and goes on if a later deadline is given.
+    pub fn open_until(&self, deadline: Instant) {
+        self.shared.gate.open_until(deadline);
+    }
+
+    /// Cuts every connection, and refuses new ones until [`Self::open_until`].
+    pub fn close(&self) {
+        self.shared.gate.close();
+    }
+
+    /// Takes on the domain lists and the upstream proxy. No further byte leaves by a connection that they would not
+    /// have allowed, or that goes by another proxy.
+    pub fn set_rules(&self, settings: &Settings) {
+        self.shared.gate.set_rules(Rules::of(settings));
+    }
+}
+
+async fn accept(listener: TcpListener, shared: Arc<Shared>) {
+    let mut connections = JoinSet::new();
+    loop {
+        tokio::select! {
+            Some(_) = connections.join_next() => {}
+            accepted = listener.accept() => match accepted {
+                Ok((client, _)) if connections.len() < MAX_CONNECTIONS => {
+                    connections.spawn(serve_client(client, shared.clone()));
+                }
+                Ok(_) => tracing::debug!("a session is at its limit of {MAX_CONNECTIONS} connections"),
+                Err(error) => {
+                    tracing::warn!(%error, "the egress proxy cannot accept a connection");
+                    tokio::time::sleep(Duration::from_millis(250)).await;
+                }
+            },
+        }
+    }
+}
+
+async fn serve_client(mut client: TcpStream, shared: Arc<Shared>) -> io::Result<()> {
+    client.set_nodelay(true)?;
+    if timeout(HANDSHAKE_TIME, first_byte(&client)).await?? != socks::VERSION {
+        return http::serve(client, &shared, None).await;
+    }
+    let target = timeout(HANDSHAKE_TIME, socks::accept(&mut client)).await??;
+    let failure = match Route::tunnel_to(&shared, &target).await {
+        Ok(site) => {
+            socks::reply(&mut client, socks::SUCCEEDED).await?;
+            return relay(client, site).await;
+        }
+        Err(failure) => failure,
+    };
+    if matches!(failure, Failure::NoTunnel(_)) && target.port != 443 {
+        // Many HTTP proxies tunnel only to port 443, and want plain HTTP as requests.
+        socks::reply(&mut client, socks::SUCCEEDED).await?;
+        if timeout(HANDSHAKE_TIME, first_byte(&client)).await??.is_ascii_uppercase() {
+            return http::serve(client, &shared, Some(target)).await;
+        }
+        shared.record(&target, &failure);
+        return Ok(());
+    }
+    shared.record(&target, &failure);
+    socks::reply(&mut client, if failure.is_refusal() { socks::NOT_ALLOWED } else { socks::FAILED }).await
+}
+
+async fn first_byte(client: &TcpStream) -> io::Result<u8> {
+    let mut byte = [0];
+    match client.peek(&mut byte).await? {
+        0 => Err(io::ErrorKind::UnexpectedEof.into()),
+        _ => Ok(byte[0]),
+    }
+}
+
+async fn relay(mut client: impl AsyncRead + AsyncWrite + Unpin, mut site: Gated) -> io::Result<()> {
+    let permit = site.permit().clone();
+    permit
+        .unless_revoked(tokio::io::copy_bidirectional_with_sizes(&mut client, &mut site, 16 << 10, 32 << 10))
+        .await??;
+    Ok(())
+}
+
+impl Shared {
+    /// Comes before the client is answered, so that the action which fails finds the reason.
+    fn record(&self, target: &Target, failure: &Failure) {
+        self.log.record(&target.host, target.port, failure.is_refusal(), failure.to_string());
+    }
+}

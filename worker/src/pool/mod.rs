@@ -1,0 +1,239 @@
+//! Browsers that are started before a session asks for one.
+
+mod demand;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use drover_browser::jail::{Chrome, Home, Launcher, Process};
+use drover_browser::{Browser, BrowserOptions, NetworkLog};
+use drover_schemas::{Error, ErrorCode, LaunchSettings};
+use drover_store::address::AddressCheck;
+use futures::stream::{FuturesUnordered, StreamExt};
+use parking_lot::Mutex;
+use tokio::sync::{Notify, oneshot};
+use tokio::time::{Instant, timeout};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use self::demand::{Demand, Next};
+use crate::egress::Egress;
+
+#[derive(Clone, Copy, Debug)]
+pub struct PoolOptions {
+    /// Browsers kept ready when there is no demand. With 0, none ever is.
+    pub warm: usize,
+    /// How many may be kept ready when sessions have had to wait for one.
+    pub most_warm: usize,
+    pub launch_timeout: Duration,
+}
+
+/// Hands out browsers, each for one session. Dropping its last clone ends the warm ones.
+#[derive(Clone)]
+pub struct Pool {
+    shared: Arc<Shared>,
+    stop: Arc<DropGuard>,
+}
+
+/// A ready browser, with its egress closed. Dropping it kills the browser, and its folders go once `home` has no clone.
+pub struct Instance {
+    pub home: Home,
+    pub process: Process,
+    pub browser: Browser,
+    pub egress: Egress,
+    _end: End,
+}
+
+struct End(Process, Egress);
+
+impl Drop for End {
+    fn drop(&mut self) {
+        self.1.close();
+        self.0.kill();
+    }
+}
+
+struct Shared {
+    launcher: Launcher,
+    addresses: AddressCheck,
+    launch_timeout: Duration,
+    state: Mutex<State>,
+    changed: Notify,
+}
+
+struct State {
+    ready: VecDeque<Instance>,
+    refill: Refill,
+    demand: Demand,
+}
+
+#[derive(Default)]
+enum Refill {
+    #[default]
+    Resting,
+    Starting,
+    /// A session found none ready, and waits for the one that is starting.
+    Promised(oneshot::Sender<Result<Instance, Error>>),
+}
+
+impl Pool {
+    pub fn new(launcher: Launcher, addresses: AddressCheck, options: PoolOptions) -> Self {
+        let PoolOptions { warm, most_warm, launch_timeout } = options;
+        let demand = Demand::new(warm, most_warm, Instant::now());
+        let state = Mutex::new(State { ready: VecDeque::new(), refill: Refill::Resting, demand });
+        let shared = Arc::new(Shared { launcher, addresses, launch_timeout, state, changed: Notify::new() });
+        let stop = CancellationToken::new();
+        tokio::spawn(stop.clone().run_until_cancelled_owned(shared.clone().keep_filled()));
+        Self { shared, stop: Arc::new(stop.drop_guard()) }
+    }
+
+    /// A browser with an empty profile and workspace: a warm one, if the settings are the default ones.
+    pub async fn take(&self, settings: &LaunchSettings) -> Result<Instance, Error> {
+        if *settings != LaunchSettings::default() {
+            return self.start(self.home()?, settings).await;
+        }
+        let promised = {
+            let mut state = self.shared.state.lock();
+            state.drop_dead();
+            self.shared.changed.notify_one();
+            if let Some(instance) = state.ready.pop_front() {
+                let left = state.ready.len();
+                state.demand.hit(left, Instant::now());
+                return Ok(instance);
+            }
+            state.demand.miss(Instant::now());
+            matches!(state.refill, Refill::Starting).then(|| {
+                let (promise, promised) = oneshot::channel();
+                state.refill = Refill::Promised(promise);
+                promised
+            })
+        };
+        match promised {
+            Some(promised) => promised.await.unwrap_or_else(|_| Err(unavailable("the worker is stopping"))),
+            None => self.shared.start_default().await,
+        }
+    }
+
+    /// Empty folders, to fill before [`Self::start`].
+    pub fn home(&self) -> Result<Home, Error> {
+        self.shared.launcher.home()
+    }
+
+    /// Starts a browser in `home`, whose last one must have exited. A failure may be the fault of the profile or the
+    /// settings, so it does not count against [`Self::healthy`].
+    pub async fn start(&self, home: Home, settings: &LaunchSettings) -> Result<Instance, Error> {
+        self.shared.start(home, settings).await
+    }
+
+    /// False while launches keep failing. The pool goes on trying by itself, ever more slowly.
+    pub fn healthy(&self) -> bool {
+        self.shared.state.lock().demand.is_healthy()
+    }
+
+    /// How many browsers are ready now.
+    pub fn warm(&self) -> usize {
+        self.shared.state.lock().ready.len()
+    }
+
+    /// Kills every browser, those handed out too, and waits until they and the folders of dropped ones are gone.
+    pub async fn close(&self) {
+        self.stop.token().cancel();
+        {
+            let mut state = self.shared.state.lock();
+            state.ready.clear();
+            state.refill = Refill::Resting;
+        }
+        self.shared.launcher.close().await;
+    }
+}
+
+impl State {
+    fn drop_dead(&mut self) {
+        let before = self.ready.len();
+        self.ready.retain(|instance| instance.process.is_running());
+        if self.ready.len() < before {
+            tracing::warn!("a warm browser died");
+            self.demand.died(Instant::now());
+        }
+    }
+}
+
+impl Shared {
+    /// Starts one browser at a time, which leaves the other cores to the sessions.
+    async fn keep_filled(self: Arc<Self>) {
+        loop {
+            let (next, warm) = {
+                let mut state = self.state.lock();
+                state.drop_dead();
+                let ready = state.ready.len();
+                let next = state.demand.next(ready, Instant::now());
+                match next {
+                    Next::Start => state.refill = Refill::Starting,
+                    Next::Discard => drop(state.ready.pop_front()),
+                    Next::Wait(_) => {}
+                }
+                (next, Vec::from_iter(state.ready.iter().map(|instance| instance.process.clone())))
+            };
+            match next {
+                Next::Start => self.deliver(self.start_default().await),
+                Next::Discard => {}
+                Next::Wait(until) => {
+                    let mut exits: FuturesUnordered<_> = warm.iter().map(Process::exited).collect();
+                    tokio::select! {
+                        Some(_) = exits.next() => {}
+                        () = self.changed.notified() => {}
+                        () = tokio::time::sleep_until(until) => {}
+                    }
+                }
+            }
+        }
+    }
+
+    fn deliver(&self, started: Result<Instance, Error>) {
+        let mut state = self.state.lock();
+        let unclaimed = match std::mem::take(&mut state.refill) {
+            Refill::Promised(promise) => promise.send(started).err(),
+            _ => Some(started),
+        };
+        state.ready.extend(unclaimed.and_then(Result::ok));
+    }
+
+    async fn start_default(&self) -> Result<Instance, Error> {
+        let started = async { self.start(self.launcher.home()?, &LaunchSettings::default()).await }.await;
+        if let Err(error) = &started {
+            tracing::warn!(%error, "cannot start a browser");
+        }
+        self.state.lock().demand.launched(started.is_ok(), Instant::now());
+        self.changed.notify_one();
+        started
+    }
+
+    async fn start(&self, home: Home, settings: &LaunchSettings) -> Result<Instance, Error> {
+        let Chrome { commands, messages, egress, process } = self.launcher.start_chrome(&home, settings).await?;
+        let network = NetworkLog::default();
+        let egress = Egress::start(egress, self.addresses.clone(), network.clone());
+        let end = End(process.clone(), egress.clone());
+        let options = BrowserOptions {
+            workspace: home.workspace().into(),
+            inner_workspace: home.inner_workspace().into(),
+            profile: home.profile().into(),
+            inner_profile: home.inner_profile().into(),
+            network,
+            limits: self.launcher.limits().clone(),
+        };
+        let reason = match timeout(self.launch_timeout, Browser::connect(commands, messages, options)).await {
+            Ok(Ok(browser)) => return Ok(Instance { home, process, browser, egress, _end: end }),
+            // A broken pipe says less than the exit that comes with it.
+            Ok(Err(error)) => match timeout(Duration::from_secs(2), process.exited()).await {
+                Ok(exit) => exit.explained(),
+                Err(_) => error.to_string(),
+            },
+            Err(_) => format!("it was not ready within {:?}", self.launch_timeout),
+        };
+        Err(unavailable(&format!("Chrome did not start: {reason}")))
+    }
+}
+
+fn unavailable(reason: &str) -> Error {
+    ErrorCode::Unavailable.because(reason)
+}
