@@ -1,5 +1,10 @@
 //! The jail, its limits, the egress proxy and the warm pool.
 #![allow(clippy::unwrap_used)]
 
+mod containment;
+mod egress;
 mod launcher;
+mod limits;
+mod pool;
+mod proxies;
 mod rig;

@@ -1,14 +1,19 @@
 //! A launcher in a folder of its own, and the least that speaks CDP.
 
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use drover_browser::jail::{Chrome, Home, Isolation, Launcher, LauncherOptions, Process};
+use drover_schemas::action::Step;
 use drover_schemas::{LaunchSettings, Limits};
-use drover_testkit::within;
+use drover_store::address::AddressCheck;
+use drover_testkit::{PATIENCE, within};
+use drover_worker::pool::{Instance, Pool, PoolOptions};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::unix::pipe;
+use tokio_util::sync::CancellationToken;
 
 pub struct Rig {
     pub launcher: Launcher,
@@ -37,6 +42,20 @@ impl Rig {
         Self { launcher: Launcher::new(options).await.unwrap(), scratch }
     }
 
+    /// With a shell script in Chrome's place.
+    pub async fn with_script(script: &str, change: impl FnOnce(&mut LauncherOptions)) -> Self {
+        Self::with(|options| {
+            options.chrome = Some(write_script(&options.scratch, script));
+            change(options);
+        })
+        .await
+    }
+
+    /// A pool that keeps `warm` browsers.
+    pub fn pool(&self, warm: usize, addresses: AddressCheck) -> Pool {
+        Pool::new(self.launcher.clone(), addresses, PoolOptions { warm, most_warm: warm, launch_timeout: PATIENCE })
+    }
+
     pub async fn tab(&self, settings: &LaunchSettings) -> Tab {
         self.tab_in(self.launcher.home().unwrap(), settings).await
     }
@@ -55,6 +74,21 @@ impl Rig {
     pub fn homes(&self) -> Vec<PathBuf> {
         entries(self.scratch.path()).iter().flat_map(|worker| entries(worker)).collect()
     }
+}
+
+/// Writes, or rewrites in place, a script that stands in for the headless shell.
+pub fn write_script(folder: &Path, script: &str) -> PathBuf {
+    let path = folder.join("headless-script");
+    std::fs::write(&path, format!("#!/bin/sh\n{script}\n")).unwrap();
+    std::fs::set_permissions(&path, PermissionsExt::from_mode(0o755)).unwrap();
+    path
+}
+
+/// Runs one action, and gives its result as a client would see it.
+pub async fn act(instance: &Instance, action: Value) -> Value {
+    let mut step: Step = serde_json::from_value(action).unwrap();
+    step.timeout_ms = PATIENCE.as_millis().try_into().ok();
+    serde_json::to_value(instance.browser.run(&step, None, &CancellationToken::new()).await).unwrap()
 }
 
 pub fn entries(folder: &Path) -> Vec<PathBuf> {

@@ -24,8 +24,9 @@ pub(super) struct Stat {
     state: char,
     group: i32,
     pub threads: u64,
-    /// CPU time, that of reaped children included.
+    /// CPU time and page faults, those of reaped children included.
     pub ticks: u64,
+    pub faults: u64,
 }
 
 impl Members {
@@ -65,8 +66,7 @@ impl Member {
     /// The sizes, in bytes, that the process's `status` gives under these names.
     pub fn sizes<const N: usize>(&self, names: [&str; N]) -> [u64; N] {
         let status = read(&self.folder, "status").unwrap_or_default();
-        let kilobytes = |name| status.lines().find_map(|line| line.strip_prefix(name)?.strip_suffix("kB"));
-        names.map(|name| kilobytes(name).and_then(|number| number.trim().parse().ok()).unwrap_or(0u64) * 1024)
+        names.map(|name| size_in(&status, name))
     }
 
     fn signal(&self, signal: Signal) {
@@ -85,11 +85,15 @@ impl Stat {
     fn parse(line: &str) -> Option<Self> {
         // The name before the last parenthesis is the process's own choice, and may hold anything.
         let fields: Vec<&str> = line.rsplit_once(") ")?.1.splitn(19, ' ').collect();
+        let sum = |range: std::ops::Range<usize>| {
+            Some(fields.get(range)?.iter().filter_map(|field| field.parse::<u64>().ok()).sum())
+        };
         Some(Self {
             state: fields.first()?.chars().next()?,
             group: fields.get(2)?.parse().ok()?,
             threads: fields.get(17)?.parse().ok()?,
-            ticks: fields.get(11..15)?.iter().filter_map(|ticks| ticks.parse::<u64>().ok()).sum(),
+            ticks: sum(11..15)?,
+            faults: sum(7..11)?,
         })
     }
 
@@ -100,6 +104,12 @@ impl Stat {
     fn is_still(&self) -> bool {
         self.is_dead() || matches!(self.state, 'T' | 't')
     }
+}
+
+/// The bytes that a line such as `RssAnon: 12 kB` gives.
+pub(super) fn size_in(text: &str, name: &str) -> u64 {
+    let kilobytes = text.lines().find_map(|line| line.strip_prefix(name)?.strip_suffix("kB")?.trim().parse().ok());
+    kilobytes.unwrap_or(0u64) * 1024
 }
 
 fn numbered<F: AsFd>(folder: F) -> impl Iterator<Item = String> + use<F> {
@@ -124,6 +134,6 @@ mod tests {
     #[test]
     fn a_process_cannot_pose_as_stopped_by_its_name() {
         let line = "7 (x) T 1 1) R 1 5 5 0 -1 4194304 90 0 0 0 1 2 3 4 20 0 9 0 100 2000 30";
-        assert_eq!(Stat::parse(line), Some(Stat { state: 'R', group: 5, threads: 9, ticks: 10 }));
+        assert_eq!(Stat::parse(line), Some(Stat { state: 'R', group: 5, threads: 9, ticks: 10, faults: 90 }));
     }
 }

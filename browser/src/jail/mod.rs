@@ -95,7 +95,7 @@ impl Launcher {
             binaries: Binaries::find(chrome.as_deref())?,
             sandbox: Sandbox::new(isolation, &init).await?,
             spawner: Spawner::start().map_err(unavailable)?,
-            watchdog: Watchdog::start(limits.clone(), folder.path().to_owned()).map_err(unavailable)?,
+            watchdog: Watchdog::start(&limits, folder.path().to_owned()).map_err(unavailable)?,
             scratch: Arc::new(folder),
             limits,
             tasks,

@@ -43,11 +43,12 @@ impl fmt::Display for Exceeded {
     }
 }
 
-/// A running count of a jail's processes.
-#[derive(Default)]
+/// A jail's processes, added up. It stays the same while they do next to nothing.
+#[derive(Default, PartialEq)]
 pub(super) struct Census {
     processes: u64,
     threads: u64,
+    faults: u64,
     pub ticks: u64,
 }
 
@@ -58,6 +59,7 @@ impl Census {
         for Member { stat, .. } in members {
             census.processes += 1;
             census.threads += stat.threads;
+            census.faults += stat.faults;
             census.ticks += stat.ticks;
             if census.processes.max(census.threads / THREADS_PER_PROCESS) > limits.max_processes {
                 return Err(Exceeded::Processes(limits.max_processes));

@@ -1,9 +1,11 @@
-//! The thread that stops a jail at its limits, with no need for cgroups.
+//! The threads that stop a jail at its limits, with no need for cgroups.
 //!
 //! A jail that uses CPU is looked at often. An idle one can eat nothing, and is looked at seldom, unless the machine as
-//! a whole loses memory or disk or gains tasks: that costs three system calls to notice, however many jails there are.
+//! a whole loses memory or disk or gains tasks: noticing that costs the same however many jails there are.
+//! Folders have a thread of their own, so that counting a large workspace delays no look at memory.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
@@ -11,18 +13,20 @@ use std::{fs, io, thread};
 use drover_schemas::Limits;
 use parking_lot::Mutex;
 
+use super::members::size_in;
 use super::process::Jail;
 use super::usage::{self, Census};
 use super::{Exceeded, Home};
 
-const TICK: Duration = Duration::from_millis(100);
+const PROCESS_TICK: Duration = Duration::from_millis(100);
+const FOLDER_TICK: Duration = Duration::from_millis(250);
 const BUSY_INTERVAL: Duration = Duration::from_millis(250);
-const IDLE_INTERVAL: Duration = Duration::from_secs(8);
+const IDLE_INTERVAL: Duration = Duration::from_secs(16);
 /// Measuring a jail's folders takes at most one part in this many of the time, or of [`PRESSED_WALK_SHARE`].
 const WALK_SHARE: u32 = 200;
 const PRESSED_WALK_SHARE: u32 = 10;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct Watchdog(Arc<Mutex<Vec<Weak<Watched>>>>);
 
 /// A jail is watched for as long as this is kept.
@@ -30,82 +34,108 @@ pub(super) struct Watched {
     jail: Arc<Jail>,
     workspace: PathBuf,
     profile: PathBuf,
-    schedule: Mutex<Schedule>,
+    last_look: Mutex<Look>,
+    last_walk: Mutex<Walk>,
+    /// Whether the jail may have written since its folders were last measured.
+    has_run: AtomicBool,
 }
 
-struct Schedule {
-    looked: Instant,
-    interval: Duration,
-    /// The jail's CPU time at the last look, and at the last walk of its folders.
-    ticks: Option<u64>,
-    ticks_at_walk: Option<u64>,
-    walked: Instant,
-    walk_took: Duration,
+struct Look {
+    at: Instant,
+    next_after: Duration,
+    found: Census,
+}
+
+struct Walk {
+    at: Instant,
+    took: Duration,
 }
 
 impl Watchdog {
-    pub fn start(limits: Limits, scratch: PathBuf) -> io::Result<Self> {
-        let watchdog = Self(Arc::default());
-        let list = Arc::downgrade(&watchdog.0);
-        thread::Builder::new().name("jail-watchdog".into()).spawn(move || {
-            let mut room = Room::measure(&scratch);
+    pub fn start(limits: &Limits, scratch: PathBuf) -> io::Result<Self> {
+        let watchdog = Self::default();
+        let memory = Room::new([128 << 20, 256], memory_and_tasks_left);
+        watchdog.patrol("watch-processes", PROCESS_TICK, limits.clone(), memory, Watched::look)?;
+        let disk = Room::new([64 << 20, 5000], move || {
+            rustix::fs::statvfs(&scratch).map_or([0, 0], |disk| [disk.f_bavail * disk.f_frsize, disk.f_favail])
+        });
+        watchdog.patrol("watch-folders", FOLDER_TICK, limits.clone(), disk, Watched::walk)?;
+        Ok(watchdog)
+    }
+
+    pub fn watch(&self, jail: Arc<Jail>, home: &Home) -> Arc<Watched> {
+        let at = Instant::now();
+        let watched = Arc::new(Watched {
+            jail,
+            workspace: home.workspace().into(),
+            profile: home.profile().into(),
+            last_look: Mutex::new(Look { at, next_after: BUSY_INTERVAL, found: Census::default() }),
+            last_walk: Mutex::new(Walk { at, took: Duration::ZERO }),
+            has_run: false.into(),
+        });
+        self.0.lock().push(Arc::downgrade(&watched));
+        watched
+    }
+
+    /// Starts a thread that offers every jail to `check` once a tick, until the watchdog is dropped.
+    fn patrol(
+        &self,
+        name: &str,
+        tick: Duration,
+        limits: Limits,
+        mut room: Room<impl FnMut() -> [u64; 2] + Send + 'static>,
+        check: fn(&Watched, &Limits, bool) -> Result<(), Exceeded>,
+    ) -> io::Result<()> {
+        let list = Arc::downgrade(&self.0);
+        let rounds = move || {
             while let Some(list) = list.upgrade() {
-                let pressed = room.has_shrunk(Room::measure(&scratch));
+                let pressed = room.has_shrunk();
                 let jails = {
                     let mut list = list.lock();
                     list.retain(|watched| watched.strong_count() > 0);
                     list.clone()
                 };
                 for watched in jails.iter().filter_map(Weak::upgrade) {
-                    if let Err(limit) = watched.look(&limits, pressed) {
+                    if let Err(limit) = check(&watched, &limits, pressed) {
                         watched.jail.stop_at(limit);
                     }
                 }
-                thread::sleep(TICK);
+                thread::sleep(tick);
             }
-        })?;
-        Ok(watchdog)
-    }
-
-    pub fn watch(&self, jail: Arc<Jail>, home: &Home) -> Arc<Watched> {
-        let now = Instant::now();
-        let schedule = Schedule {
-            looked: now,
-            interval: BUSY_INTERVAL,
-            ticks: None,
-            ticks_at_walk: None,
-            walked: now,
-            walk_took: Duration::ZERO,
         };
-        let (workspace, profile) = (home.workspace().into(), home.profile().into());
-        let watched = Arc::new(Watched { jail, workspace, profile, schedule: Mutex::new(schedule) });
-        self.0.lock().push(Arc::downgrade(&watched));
-        watched
+        thread::Builder::new().name(name.into()).spawn(rounds).map(drop)
     }
 }
 
 impl Watched {
     fn look(&self, limits: &Limits, pressed: bool) -> Result<(), Exceeded> {
-        let mut schedule = self.schedule.lock();
-        let waited = schedule.looked.elapsed();
-        if waited < schedule.interval && !pressed {
+        let mut last = self.last_look.lock();
+        let waited = last.at.elapsed();
+        if waited < last.next_after && !pressed {
             return Ok(());
         }
-        let ticks = Census::of(self.jail.members.iter(), limits)?.ticks;
-        let spent = schedule.ticks.replace(ticks).map_or(u64::MAX, |before| ticks.abs_diff(before));
-        schedule.looked = Instant::now();
-        // A tick is 10 ms, so this is 5% of a core.
-        let busy = spent > 1 && u128::from(spent) * 200 > waited.as_millis();
-        schedule.interval = if busy { BUSY_INTERVAL } else { (waited * 2).max(schedule.interval).min(IDLE_INTERVAL) };
-        if spent > 0 {
+        let found = Census::of(self.jail.members.iter(), limits)?;
+        if found != last.found {
+            self.has_run.store(true, Ordering::Relaxed);
             usage::check_memory(self.jail.members.iter(), &self.jail.in_memory, limits)?;
         }
-        let share = if pressed { PRESSED_WALK_SHARE } else { WALK_SHARE };
-        if schedule.ticks_at_walk != Some(ticks) && schedule.walked.elapsed() >= schedule.walk_took * share {
+        // A tick is 10 ms, so this is 5% of a core.
+        let spent = found.ticks.abs_diff(last.found.ticks);
+        let busy = spent > 1 && u128::from(spent) * 200 > waited.as_millis();
+        let next_after = if busy { BUSY_INTERVAL } else { (waited * 2).max(last.next_after).min(IDLE_INTERVAL) };
+        *last = Look { at: Instant::now(), next_after, found };
+        Ok(())
+    }
+
+    fn walk(&self, limits: &Limits, pressed: bool) -> Result<(), Exceeded> {
+        let mut last = self.last_walk.lock();
+        let has_run = self.has_run.load(Ordering::Relaxed);
+        let share = if has_run && pressed { PRESSED_WALK_SHARE } else { WALK_SHARE };
+        if (has_run || pressed) && last.at.elapsed() >= last.took * share {
+            self.has_run.store(false, Ordering::Relaxed);
             let before = thread_time();
             usage::check_disk(&self.workspace, &self.profile, limits)?;
-            schedule.walk_took = thread_time().saturating_sub(before);
-            (schedule.ticks_at_walk, schedule.walked) = (Some(ticks), Instant::now());
+            *last = Walk { at: Instant::now(), took: thread_time().saturating_sub(before) };
         }
         Ok(())
     }
@@ -115,27 +145,28 @@ fn thread_time() -> Duration {
     rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
 
-/// What the machine has left: bytes of memory, bytes of disk, inodes, and tasks.
-#[derive(Clone, Copy)]
-struct Room([u64; 4]);
+fn memory_and_tasks_left() -> [u64; 2] {
+    let memory = fs::read_to_string("/proc/meminfo").unwrap_or_default();
+    [size_in(&memory, "MemAvailable:"), (u16::MAX - rustix::system::sysinfo().procs).into()]
+}
 
-impl Room {
-    /// A loss of this much has every jail looked at.
-    const STEP: Self = Self([128 << 20, 64 << 20, 5000, 256]);
+/// What the machine has left of two things.
+struct Room<F> {
+    steps: [u64; 2],
+    measure: F,
+    most: [u64; 2],
+}
 
-    fn measure(scratch: &Path) -> Self {
-        let memory = fs::read_to_string("/proc/meminfo").unwrap_or_default();
-        let available = memory.lines().find_map(|line| line.strip_prefix("MemAvailable:")?.strip_suffix("kB"));
-        let kilobytes: u64 = available.and_then(|number| number.trim().parse().ok()).unwrap_or_default();
-        let (disk, inodes) =
-            rustix::fs::statvfs(scratch).map_or((0, 0), |disk| (disk.f_bavail * disk.f_frsize, disk.f_favail));
-        Self([kilobytes * 1024, disk, inodes, (u16::MAX - rustix::system::sysinfo().procs).into()])
+impl<F: FnMut() -> [u64; 2]> Room<F> {
+    fn new(steps: [u64; 2], measure: F) -> Self {
+        Self { steps, measure, most: [0, 0] }
     }
 
-    /// Whether `now` is a step below the most there was since this last said so.
-    fn has_shrunk(&mut self, now: Self) -> bool {
-        let shrunk = (0..self.0.len()).any(|i| self.0[i].saturating_sub(now.0[i]) >= Self::STEP.0[i]);
-        self.0 = std::array::from_fn(|i| if shrunk { now.0[i] } else { self.0[i].max(now.0[i]) });
+    /// Whether either is a step below the most there was since this last said so.
+    fn has_shrunk(&mut self) -> bool {
+        let now = (self.measure)();
+        let shrunk = (0..2).any(|i| self.most[i].saturating_sub(now[i]) >= self.steps[i]);
+        self.most = std::array::from_fn(|i| if shrunk { now[i] } else { self.most[i].max(now[i]) });
         shrunk
     }
 }
@@ -146,9 +177,8 @@ mod tests {
 
     #[test]
     fn a_slow_loss_is_noticed_once_for_each_step() {
-        let tasks = |left| Room([0, 0, 0, left]);
-        let mut room = tasks(1000);
-        let noticed = [900, 2000, 1900, 1800, 1700, 1600, 1400].map(|left| room.has_shrunk(tasks(left)));
-        assert_eq!(noticed, [false, false, false, false, true, false, true]);
+        let mut left = [1000, 900, 2000, 1900, 1800, 1700, 1600, 1400].into_iter();
+        let mut room = Room::new([1, 256], || [7, left.next().unwrap()]);
+        assert_eq!([(); 8].map(|()| room.has_shrunk()), [false, false, false, false, false, true, false, true]);
     }
 }
