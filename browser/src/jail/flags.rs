@@ -21,6 +21,8 @@ const DEFAULTS: &[&str] = &[
     "--disable-background-networking",
     "--disable-breakpad",
     "--disable-component-update",
+    // Some components are fetched regardless. Chrome refuses port 1 by itself, before it asks the proxy.
+    "--component-updater=url-source=http://127.0.0.1:1",
     "--disable-component-extensions-with-background-pages",
     "--disable-default-apps",
     "--disable-field-trial-config",
@@ -59,6 +61,7 @@ const DISABLED_FEATURES: &[&str] = &[
     "HttpsUpgrades",
     "LensOverlay",
     "MediaRouter",
+    "NetworkTimeServiceQuerying",
     "OptimizationHints",
     "PaintHolding",
     "Prerender2",

@@ -8,6 +8,7 @@ mod flags;
 mod folders;
 mod handover;
 mod init;
+mod launch;
 mod members;
 mod no_sync;
 mod process;
@@ -95,7 +96,7 @@ impl Launcher {
             binaries: Binaries::find(chrome.as_deref())?,
             sandbox: Sandbox::new(isolation, &init).await?,
             spawner: Spawner::start().map_err(unavailable)?,
-            watchdog: Watchdog::start(&limits, folder.path().to_owned()).map_err(unavailable)?,
+            watchdog: Watchdog::start(folder.path().to_owned()).map_err(unavailable)?,
             scratch: Arc::new(folder),
             limits,
             tasks,
@@ -137,10 +138,11 @@ impl Launcher {
         }
         let mut command = inner.sandbox.command(home, shown, &inner.limits).map_err(unavailable)?;
         command.arg(program).args(args);
-        let launch = process::Launch {
+        let launch = launch::Launch {
             command,
             isolation: inner.sandbox.isolation(),
             home: home.clone(),
+            limits: inner.limits.clone(),
             spawner: inner.spawner.clone(),
             watchdog: inner.watchdog.clone(),
             kill: inner.closing.child_token(),

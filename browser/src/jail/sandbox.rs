@@ -110,8 +110,16 @@ fn counts_tasks_by_namespace() -> bool {
     release.split('.').take(2).map(|number| number.parse().unwrap_or(0)).ge([5, 14])
 }
 
-/// The fix for a jail, or a Chrome in it, that ended with `output`, if the cause is the machine's set-up.
-pub(super) fn advice(output: &str) -> Option<&'static str> {
+/// Says what happened to a jail, or a Chrome in it, what it logged, and the fix if the cause is the machine's set-up.
+pub(super) fn with_advice(what: impl std::fmt::Display, output: &str) -> String {
+    match advice(output) {
+        Some(advice) => format!("{what} ({output}). {advice}"),
+        None if output.is_empty() => what.to_string(),
+        None => format!("{what} ({output})"),
+    }
+}
+
+fn advice(output: &str) -> Option<&'static str> {
     let restricted = || std::fs::read("/proc/sys/kernel/apparmor_restrict_unprivileged_userns");
     ["bwrap: ", "No usable sandbox", "SUID sandbox"].iter().any(|sign| output.contains(sign)).then(|| {
         if restricted().is_ok_and(|value| value.starts_with(b"1")) && !rustix::process::geteuid().is_root() {

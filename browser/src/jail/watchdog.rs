@@ -10,13 +10,12 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
-use drover_schemas::Limits;
 use parking_lot::Mutex;
 
+use super::Exceeded;
 use super::members::size_in;
 use super::process::Jail;
 use super::usage::{self, Census};
-use super::{Exceeded, Home};
 
 const PROCESS_TICK: Duration = Duration::from_millis(100);
 const FOLDER_TICK: Duration = Duration::from_millis(250);
@@ -32,8 +31,6 @@ pub(super) struct Watchdog(Arc<Mutex<Vec<Weak<Watched>>>>);
 /// A jail is watched for as long as this is kept.
 pub(super) struct Watched {
     jail: Arc<Jail>,
-    workspace: PathBuf,
-    profile: PathBuf,
     last_look: Mutex<Look>,
     last_walk: Mutex<Walk>,
     /// Whether the jail may have written since its folders were last measured.
@@ -52,23 +49,21 @@ struct Walk {
 }
 
 impl Watchdog {
-    pub fn start(limits: &Limits, scratch: PathBuf) -> io::Result<Self> {
+    pub fn start(scratch: PathBuf) -> io::Result<Self> {
         let watchdog = Self::default();
         let memory = Room::new([128 << 20, 256], memory_and_tasks_left);
-        watchdog.patrol("watch-processes", PROCESS_TICK, limits.clone(), memory, Watched::look)?;
+        watchdog.patrol("watch-processes", PROCESS_TICK, memory, Watched::look)?;
         let disk = Room::new([64 << 20, 5000], move || {
             rustix::fs::statvfs(&scratch).map_or([0, 0], |disk| [disk.f_bavail * disk.f_frsize, disk.f_favail])
         });
-        watchdog.patrol("watch-folders", FOLDER_TICK, limits.clone(), disk, Watched::walk)?;
+        watchdog.patrol("watch-folders", FOLDER_TICK, disk, Watched::walk)?;
         Ok(watchdog)
     }
 
-    pub fn watch(&self, jail: Arc<Jail>, home: &Home) -> Arc<Watched> {
+    pub fn watch(&self, jail: Arc<Jail>) -> Arc<Watched> {
         let at = Instant::now();
         let watched = Arc::new(Watched {
             jail,
-            workspace: home.workspace().into(),
-            profile: home.profile().into(),
             last_look: Mutex::new(Look { at, next_after: BUSY_INTERVAL, found: Census::default() }),
             last_walk: Mutex::new(Walk { at, took: Duration::ZERO }),
             has_run: false.into(),
@@ -82,9 +77,8 @@ impl Watchdog {
         &self,
         name: &str,
         tick: Duration,
-        limits: Limits,
         mut room: Room<impl FnMut() -> [u64; 2] + Send + 'static>,
-        check: fn(&Watched, &Limits, bool) -> Result<(), Exceeded>,
+        check: fn(&Watched, bool) -> Result<(), Exceeded>,
     ) -> io::Result<()> {
         let list = Arc::downgrade(&self.0);
         let rounds = move || {
@@ -96,7 +90,7 @@ impl Watchdog {
                     list.clone()
                 };
                 for watched in jails.iter().filter_map(Weak::upgrade) {
-                    if let Err(limit) = check(&watched, &limits, pressed) {
+                    if let Err(limit) = check(&watched, pressed) {
                         watched.jail.stop_at(limit);
                     }
                 }
@@ -108,16 +102,16 @@ impl Watchdog {
 }
 
 impl Watched {
-    fn look(&self, limits: &Limits, pressed: bool) -> Result<(), Exceeded> {
+    fn look(&self, pressed: bool) -> Result<(), Exceeded> {
         let mut last = self.last_look.lock();
         let waited = last.at.elapsed();
         if waited < last.next_after && !pressed {
             return Ok(());
         }
-        let found = Census::of(self.jail.members.iter(), limits)?;
+        let found = Census::of(self.jail.members.iter(), &self.jail.limits)?;
         if found != last.found {
             self.has_run.store(true, Ordering::Relaxed);
-            usage::check_memory(self.jail.members.iter(), &self.jail.in_memory, limits)?;
+            usage::check_memory(self.jail.members.iter(), &self.jail.in_memory, &self.jail.limits)?;
         }
         // A tick is 10 ms, so this is 5% of a core.
         let spent = found.ticks.abs_diff(last.found.ticks);
@@ -127,14 +121,14 @@ impl Watched {
         Ok(())
     }
 
-    fn walk(&self, limits: &Limits, pressed: bool) -> Result<(), Exceeded> {
+    fn walk(&self, pressed: bool) -> Result<(), Exceeded> {
         let mut last = self.last_walk.lock();
         let has_run = self.has_run.load(Ordering::Relaxed);
         let share = if has_run && pressed { PRESSED_WALK_SHARE } else { WALK_SHARE };
         if (has_run || pressed) && last.at.elapsed() >= last.took * share {
             self.has_run.store(false, Ordering::Relaxed);
             let before = thread_time();
-            usage::check_disk(&self.workspace, &self.profile, limits)?;
+            self.jail.check_disk()?;
             *last = Walk { at: Instant::now(), took: thread_time().saturating_sub(before) };
         }
         Ok(())
