@@ -1,0 +1,19 @@
+//! Finds the files that processes can write to through memory.
+
+use std::collections::HashSet;
+
+/// The inodes of the processes' shared, writable mappings. Devices are left out: overlay file systems report others
+/// there than `stat` does, and a chance match only costs reading a file.
+pub(in crate::snapshot) fn mapped_inodes(pids: impl IntoIterator<Item = u32>) -> HashSet<u64> {
+    // A process that is gone has closed its files, which inotify reports.
+    let maps = pids.into_iter().filter_map(|pid| std::fs::read(format!("/proc/{pid}/maps")).ok());
+    maps.flat_map(|maps| String::from_utf8_lossy(&maps).lines().filter_map(written_inode).collect::<Vec<_>>()).collect()
+}
+
+/// A line is `addresses permissions offset device inode path`.
+fn written_inode(line: &str) -> Option<u64> {
+    let mut fields = line.split_ascii_whitespace();
+    let (permissions, inode) = (fields.nth(1)?, fields.nth(2)?);
+    let wanted = permissions.contains('w') && permissions.ends_with('s') && !line.ends_with(" (deleted)");
+    wanted.then(|| inode.parse().ok())?
+}
