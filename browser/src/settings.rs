@@ -83,6 +83,10 @@ pub(crate) fn send_changes(
         ));
     }
     if old.timezone != new.timezone {
+        if old.timezone.is_some() {
+            // Chrome checks a zone when it sets one, but not when it changes one.
+            connection.send(session, emulation::SetTimezoneOverrideParams::new(""));
+        }
         let zone = emulation::SetTimezoneOverrideParams::new(new.timezone.clone().unwrap_or_default());
         sent.push(("timezone", connection.send(session, zone)));
     }

@@ -87,6 +87,15 @@ impl<'a> Run<'a> {
         (notes.acted, notes.obstacle) = (true, None);
     }
 
+    /// Whether the action did its part, however it ended.
+    pub fn has_acted<T>(&self, outcome: &Outcome<T>) -> bool {
+        let (model, notes) = (self.browser.model(), self.notes.lock());
+        // A helper that changes a control itself is held up by any dialog that this raises, but has told of its hit.
+        let held_up = outcome.as_ref().is_err_and(|failure| failure.code == ActionCode::DialogOpen);
+        let tab = notes.tab.as_ref().and_then(|(target, _)| model.tab(target));
+        notes.acted || (held_up && tab.is_some_and(|tab| tab.hit_at > self.began))
+    }
+
     pub fn effects(&self) -> Effects {
         let model = self.browser.model();
         let tab = self.notes.lock().tab.as_ref().and_then(|(target, _)| model.tab(target));
@@ -143,14 +152,24 @@ impl Page<'_> {
         tokio::time::timeout(super::RECHECK, replaced).await.unwrap_or(Ok(())).map(drop)
     }
 
-    /// Calls a helper that only reads in the main frame, whichever document that has by then.
-    pub async fn read<T: DeserializeOwned>(&self, helper: &str, arguments: Value) -> Outcome<T> {
+    /// Reads from the main frame's document. If that goes first, for which `read` gives `None`, it reads the next.
+    pub async fn in_main_world<T, F>(&self, read: impl Fn(World) -> F) -> Outcome<T>
+    where
+        F: Future<Output = Outcome<Option<T>>>,
+    {
         loop {
             let world = self.main_world().await?;
-            match world.call(self.connection(), helper, arguments.clone()).await? {
+            match read(world.clone()).await? {
                 Some(value) => return Ok(value),
                 None => self.outlive(&world).await?,
             }
         }
+    }
+
+    /// Calls a helper that changes nothing, in the main frame.
+    pub async fn read<T: DeserializeOwned>(&self, helper: &str, arguments: Value) -> Outcome<T> {
+        let arguments = &arguments;
+        self.in_main_world(|world| async move { Ok(world.call(self.connection(), helper, arguments.clone()).await?) })
+            .await
     }
 }

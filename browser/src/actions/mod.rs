@@ -3,12 +3,25 @@
 //! An action is a future that is simply dropped when its time runs out, when it is cancelled, or when its tab closes,
 //! crashes or opens a dialog. So whatever it must undo, it undoes in a guard's `drop`.
 
+mod click;
 mod context;
+mod cookies;
 mod evaluate;
+mod forms;
+mod frames;
 mod hang;
+mod input;
+mod keyboard;
+mod keys;
+mod locate;
+mod mouse;
 mod navigate;
 mod outcome;
+mod picture;
+mod read;
 mod settle;
+mod tabs;
+mod wait;
 
 use std::time::Duration;
 
@@ -36,7 +49,7 @@ impl Browser {
             Ok(Done { text, value }) => ActionResult { text: Some(text), value, ..ActionResult::success(step.name()) },
             Err(Failure { code, message, data }) => {
                 let message = self.model().secrets.clean(&message);
-                ActionResult { data, ..ActionResult::failure(step.name(), code, message) }
+                ActionResult { data: data.map(|data| *data), ..ActionResult::failure(step.name(), code, message) }
             }
         };
         ActionResult { ms: started.elapsed().as_millis() as u64, effects: run.effects(), ..result }
@@ -95,7 +108,7 @@ impl Bounds<'_> {
         }
         // Boxed, or else every caller's future would be as large as that of the largest action.
         let performed = self.bound(run, action, Box::pin(perform(run, action))).await;
-        if !run.notes.lock().acted {
+        if !run.has_acted(&performed) {
             return performed;
         }
         match performed {
@@ -138,6 +151,32 @@ async fn perform(run: &Run<'_>, action: &Action) -> Outcome {
         Action::Forward(history) => navigate::travel(run, 1, history.wait_until).await,
         Action::Reload(history) => navigate::reload(run, history.wait_until).await,
         Action::Evaluate(script) => evaluate::evaluate(&run.page().await?, &script.expression).await,
-        _ => Err(Failure::new(ActionCode::ActionFailed, "This action is not built yet.")),
+        Action::Click(click) => click::click(&run.page().await?, click).await,
+        Action::Hover(hover) => click::hover(&run.page().await?, hover).await,
+        Action::Fill(fill) => forms::fill(&run.page().await?, fill).await,
+        Action::Select(select) => forms::select(&run.page().await?, select).await,
+        Action::Check(check) => forms::check(&run.page().await?, check).await,
+        Action::Upload(upload) => forms::upload(&run.page().await?, upload).await,
+        Action::Type(typing) => keyboard::type_text(&run.page().await?, typing).await,
+        Action::Press(press) => keyboard::press(&run.page().await?, press).await,
+        Action::Key(key) => keyboard::key(&run.page().await?, key).await,
+        Action::Scroll(scroll) => mouse::scroll(&run.page().await?, scroll).await,
+        Action::Move(movement) => mouse::move_pointer(&run.page().await?, movement).await,
+        Action::MouseDown(mouse) => mouse::down(&run.page().await?, mouse.button).await,
+        Action::MouseUp(mouse) => mouse::up(&run.page().await?, mouse.button).await,
+        Action::Drag(drag) => mouse::drag(&run.page().await?, drag).await,
+        Action::Cursor(_) => mouse::cursor(&run.page().await?),
+        Action::Wait(wait) => wait::wait(run, wait).await,
+        Action::Content(content) => read::content(&run.page().await?, content).await,
+        Action::Elements(_) => read::elements(&run.page().await?).await,
+        Action::Screenshot(shot) => picture::screenshot(&run.page().await?, shot).await,
+        Action::Pdf(pdf) => picture::pdf(&run.page().await?, pdf).await,
+        Action::Tabs(_) => tabs::list(run).await,
+        Action::NewTab(new) => tabs::open(run, new).await,
+        Action::SwitchTab(switch) => tabs::switch(run, switch).await,
+        Action::CloseTab(close) => tabs::close(run, close).await,
+        Action::Dialog(answer) => tabs::dialog(run, answer).await,
+        Action::Cookies(request) => cookies::read(run, request).await,
+        Action::SetCookies(request) => cookies::write(run, request).await,
     }
 }

@@ -30,7 +30,7 @@ pub(super) struct Failure {
     pub code: ActionCode,
     /// Why, and what to try next.
     pub message: String,
-    pub data: Option<Value>,
+    pub data: Option<Box<Value>>,
 }
 
 impl Failure {
@@ -44,7 +44,10 @@ impl Failure {
 
     pub fn tab_gone(id: &str, last_url: &str) -> Self {
         let message = "The tab has closed. Go on with `switchTab` or `newTab`.";
-        Self { data: Some(json!({"targetId": id, "lastUrl": last_url})), ..Self::new(ActionCode::TabGone, message) }
+        Self {
+            data: Some(json!({"targetId": id, "lastUrl": last_url}).into()),
+            ..Self::new(ActionCode::TabGone, message)
+        }
     }
 
     pub fn tab_crashed() -> Self {
@@ -53,7 +56,7 @@ impl Failure {
 
     pub fn dialog_open(dialog: &DialogInfo) -> Self {
         let message = format!("A {} dialog is open: {:?}. Answer it with `dialog`.", dialog.kind, dialog.message);
-        Self { data: Some(json!(dialog)), ..Self::new(ActionCode::DialogOpen, message) }
+        Self { data: Some(json!(dialog).into()), ..Self::new(ActionCode::DialogOpen, message) }
     }
 }
 

@@ -299,6 +299,7 @@ impl Tab {
         {
             frame.world = Some(World { frame: aux_data.frame_id, session: session.to_owned(), id, unique_id });
             frame.refs = Refs::default();
+            self.worlds_made += 1;
         }
     }
 

@@ -102,6 +102,8 @@ pub(crate) struct Tab {
     pub opening: VecDeque<(Moment, String)>,
     /// The ids and URLs of unfinished requests.
     pub requests: VecDeque<(String, String)>,
+    /// How many documents its frames have had.
+    pub worlds_made: u64,
     pub console_calls: u64,
 }
 
@@ -161,7 +163,7 @@ impl Model {
     }
 
     /// When the current tab closes, its opener takes over, or else its neighbour.
-    fn remove_tab(&mut self, target: &str) {
+    pub fn remove_tab(&mut self, target: &str) {
         let Some(index) = self.index_of(target) else { return };
         let was_current = self.current_index() == Some(index);
         let tab = self.tabs.remove(index);

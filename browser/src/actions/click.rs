@@ -1,0 +1,163 @@
+//! `click` and `hover`: pointer input that is checked, as it arrives, to reach its element.
+
+use std::sync::atomic::{AtomicU8, Ordering};
+
+use drover_schemas::action::{ActionCode, Button, Click, Hover, Modifier, Place, Point};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::context::Page;
+use super::keyboard::Held;
+use super::locate::{Locator, Setback, Try, disarm_on_drop};
+use super::mouse;
+use super::outcome::{Done, Outcome};
+use crate::Undo;
+use crate::cdp::Ignored;
+use crate::page::World;
+
+/// How often an element may slip from under a press before that counts as its nature. The page sees each press.
+const MOST_SLIPS: u8 = 3;
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) enum Gesture {
+    Press,
+    Hover,
+}
+
+/// See `guard.js`.
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "camelCase")]
+enum Verdict {
+    Unseen,
+    Missed,
+    Hit,
+    Slipped,
+    Cut,
+}
+
+#[derive(Deserialize)]
+struct Ended {
+    verdict: Verdict,
+    closing: bool,
+}
+
+#[derive(Deserialize)]
+struct Spot {
+    x: f64,
+    y: f64,
+    scrolled: bool,
+}
+
+/// A point of the tab's viewport at which the pointer reaches an element, with the guards that see to it.
+pub(super) struct Aim {
+    pub point: Point,
+    world: World,
+    own_guard: Undo,
+    _outer_guards: Vec<Undo>,
+}
+
+/// What to do with the pointer. No clicks make it a hover.
+pub(super) struct Stroke<'a> {
+    pub button: Button,
+    pub clicks: u8,
+    pub modifiers: &'a [Modifier],
+}
+
+pub(super) async fn click(page: &Page<'_>, click: &Click) -> Outcome {
+    let stroke = Stroke { button: click.button, clicks: click.count.unwrap_or(1), modifiers: &click.modifiers };
+    Ok(Done::new(format!("Clicked {}", stroke.make(page, &click.place()?).await?)))
+}
+
+pub(super) async fn hover(page: &Page<'_>, hover: &Hover) -> Outcome {
+    let stroke = Stroke { button: Button::Left, clicks: 0, modifiers: &hover.modifiers };
+    Ok(Done::new(format!("Hovered over {}", stroke.make(page, &hover.place()?).await?)))
+}
+
+impl Stroke<'_> {
+    /// Gives the place as a result's text names it.
+    async fn make(&self, page: &Page<'_>, place: &Place) -> Outcome<String> {
+        match place {
+            Place::Point(point) => {
+                self.send(page, mouse::in_viewport(page, *point)?).await?;
+                page.input_handled().await?;
+                Ok(mouse::name(*point))
+            }
+            Place::Selector(selector) => {
+                let locator = Locator::new(page, selector)?;
+                self.make_on(&locator, "aim").await?;
+                Ok(locator.name)
+            }
+        }
+    }
+
+    pub async fn make_on(&self, locator: &Locator<'_>, aimer: &str) -> Outcome<()> {
+        let slips = AtomicU8::new(0);
+        locator.page.persist(|| self.try_on(locator, aimer, &slips)).await
+    }
+
+    async fn try_on(&self, locator: &Locator<'_>, aimer: &str, slips: &AtomicU8) -> Try<()> {
+        let page = locator.page;
+        let gesture = if self.clicks == 0 { Gesture::Hover } else { Gesture::Press };
+        let Aim { point, world, own_guard, _outer_guards } = aim(locator, aimer, Some(gesture)).await?;
+        let sent = page.run.browser.model().tick();
+        self.send(page, point).await?;
+        let ended = page.after_input::<Ended>(&world, sent, "verdict", json!([])).await?;
+        own_guard.cancel();
+        let Some(Ended { verdict, closing }) = ended else { return Ok(page.require_hit(locator, &world, sent)?) };
+        page.follow_closing(closing).await;
+        let covered = |why| locator.failure(ActionCode::ElementCovered, why);
+        match verdict {
+            Verdict::Hit => Ok(()),
+            Verdict::Cut => {
+                Err(covered("the first click reached it, and then it moved or was covered. The rest were held back.")
+                    .into())
+            }
+            Verdict::Slipped if slips.fetch_add(1, Ordering::Relaxed) + 1 >= MOST_SLIPS => {
+                Err(covered("it moves or is replaced between each press and its release, so it got no click.").into())
+            }
+            _ => Err(Setback::Passing(covered("it moves, or something comes over it, as the pointer arrives."), None)),
+        }
+    }
+
+    /// Chrome keeps input in order, so no event waits for the one before.
+    async fn send(&self, page: &Page<'_>, point: Point) -> Outcome<()> {
+        page.run.acting();
+        let held = Held::modifiers(page, self.modifiers);
+        let mut sent = vec![mouse::move_to(page, point, held.bits)];
+        for count in 1..=self.clicks {
+            sent.extend([true, false].map(|down| mouse::set_button(page, self.button, down, count, held.bits)));
+        }
+        futures::future::try_join_all(sent).await?;
+        Ok(held.release().await?)
+    }
+}
+
+/// Scrolls to the element if need be, and finds where the pointer reaches it.
+pub(super) async fn aim(locator: &Locator<'_>, aimer: &str, gesture: Option<Gesture>) -> Try<Aim> {
+    let page = locator.page;
+    let (aim, scrolled) = aim_once(locator, aimer, gesture).await?;
+    if !scrolled || page.with(|tab| tab.subframes.is_empty()) == Some(true) {
+        return Ok(aim);
+    }
+    // The browser picks the frame for an event by what was last drawn, and no guard stands in a frame picked wrongly.
+    drop(aim);
+    page.read::<Ignored>("scrollEnded", json!([])).await?;
+    Ok(aim_once(locator, aimer, gesture).await?.0)
+}
+
+async fn aim_once(locator: &Locator<'_>, aimer: &str, gesture: Option<Gesture>) -> Try<(Aim, bool)> {
+    let page = locator.page;
+    let (world, mut spot): (_, Spot) = locator.attempt(aimer, json!(gesture)).await?;
+    let (own_guard, mut outer_guards) = (disarm_on_drop(page, &world), Vec::new());
+    let (mut frame, mut scrolled) = (world.frame.clone(), spot.scrolled);
+    while frame != page.target {
+        let (outer, handle) = page.leave(&frame).await?.ok_or_else(|| locator.document_gone())?;
+        outer_guards.push(disarm_on_drop(page, &outer));
+        let arguments = json!([handle, {"x": spot.x, "y": spot.y}, gesture]);
+        spot = locator.accept(outer.call(page.connection(), "aimThrough", arguments).await?, &outer)?;
+        scrolled |= spot.scrolled;
+        frame = outer.frame;
+    }
+    Ok((Aim { point: Point { x: spot.x, y: spot.y }, world, own_guard, _outer_guards: outer_guards }, scrolled))
+}

@@ -1,0 +1,82 @@
+//! Waits until a page has handled input. Chrome acknowledges an event before what it sets off has begun.
+
+use std::time::Duration;
+
+use drover_schemas::action::ActionCode;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::context::Page;
+use super::locate::Locator;
+use super::outcome::Outcome;
+use crate::model::Moment;
+use crate::page::World;
+
+/// How long a tab that has asked to close may take to do so. It can still refuse, by `beforeunload`.
+const CLOSING: Duration = Duration::from_secs(5);
+
+#[derive(Deserialize)]
+struct Focus {
+    frame: Option<u32>,
+    secret: bool,
+    closing: bool,
+}
+
+impl Page<'_> {
+    /// Calls a helper after input that was `sent` to a guarded element. `None` means that its document is gone, or going.
+    pub async fn after_input<T: DeserializeOwned>(
+        &self,
+        world: &World,
+        sent: Moment,
+        helper: &str,
+        arguments: Value,
+    ) -> Outcome<Option<T>> {
+        // Chrome holds calls back while a navigation is under way.
+        let leaving = self.until(|tab| (tab.hit_at > sent && tab.frame(&world.frame)?.is_leaving()).then_some(()));
+        tokio::select! {
+            biased;
+            answer = world.call(self.connection(), helper, arguments) => Ok(answer?),
+            leaving = leaving => leaving.map(|()| None),
+        }
+    }
+
+    /// Decides for a document that could not give its verdict.
+    pub fn require_hit(&self, locator: &Locator<'_>, world: &World, sent: Moment) -> Outcome<()> {
+        if self.with(|tab| tab.hit_at > sent || tab.frame(&world.frame).is_none()) != Some(false) {
+            return Ok(());
+        }
+        let why = "the page went away just as the input was sent, and did not confirm it. Look at the new page first.";
+        Err(locator.failure(ActionCode::ElementNotFound, why))
+    }
+
+    /// Waits until the frame that has the focus has handled all input. Tells whether a secret field has the focus.
+    pub async fn input_handled(&self) -> Outcome<bool> {
+        let follow_focus = async {
+            let mut next = self.with(|tab| tab.main.world.clone()).flatten();
+            while let Some(world) = next {
+                self.run.notes.lock().frame = Some(world.frame.clone());
+                let Some(focus) = world.call::<Focus>(self.connection(), "focusAfterInput", json!([])).await? else {
+                    break;
+                };
+                self.follow_closing(focus.closing).await;
+                let Some(handle) = focus.frame else { return Ok(focus.secret) };
+                next = self.enter(&world, handle).await?;
+            }
+            Ok(false)
+        };
+        tokio::select! {
+            biased;
+            secret = follow_focus => secret,
+            leaving = self.until(|tab| tab.main.is_leaving().then_some(false)) => leaving,
+        }
+    }
+
+    /// The next action must not begin on a tab that is about to close.
+    pub async fn follow_closing(&self, closing: bool) {
+        if closing {
+            let closed = self.run.browser.until(|model| model.tab(&self.target).is_none().then_some(()));
+            let _ = tokio::time::timeout(CLOSING, closed).await;
+        }
+    }
+}
