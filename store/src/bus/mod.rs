@@ -1,0 +1,158 @@
+//! The NATS connection, and the messages that dispatchers and workers send each other over it.
+
+mod messages;
+
+use std::time::Duration;
+
+use async_nats::{Client, ConnectOptions, ServerAddr, Subject, connection::State};
+use bytes::Bytes;
+use drover_schemas::{Error, ErrorCode, WorkerId};
+pub use messages::{Answer, Call, Handover, Request};
+use percent_encoding::percent_decode_str;
+
+use crate::{Options, StartError, spill::Spills};
+
+/// Room for the protocol line and headers within NATS's limit on a message.
+const HEADROOM: usize = 1024;
+const SPILLED: u8 = b'S';
+const SPILL_TIME: Duration = Duration::from_secs(15 * 60);
+
+#[derive(Clone)]
+pub struct Bus {
+    pub client: Client,
+    spills: Spills,
+}
+
+/// A request got no answer.
+#[derive(Debug, thiserror::Error)]
+pub enum Unanswered {
+    /// A hint that the worker is gone, but no proof: it may be reconnecting. It did not get this request.
+    #[error("the worker is not connected to NATS")]
+    NoResponders,
+    /// The worker may or may not have got the request.
+    #[error("{0}")]
+    Lost(String),
+}
+
+/// A request that is ready to send, as often as need be.
+#[derive(Clone)]
+pub struct Frame(Bytes);
+
+pub fn worker_subject(worker: &WorkerId) -> String {
+    format!("drover-int.v1.worker.{worker}")
+}
+
+impl Bus {
+    pub(crate) async fn connect(options: &Options, name: &str, spills: Spills) -> Result<Self, StartError> {
+        let failed = |error: &dyn std::fmt::Display| StartError::new("--nats", error);
+        let servers: Vec<ServerAddr> = options
+            .nats
+            .expose()
+            .split(',')
+            .map(|url| url.trim().parse())
+            .collect::<Result<_, _>>()
+            .map_err(|e| failed(&e))?;
+        let mut connect = ConnectOptions::new()
+            .name(name)
+            .custom_inbox_prefix("drover-int.v1.inbox")
+            .request_timeout(None)
+            .ping_interval(Duration::from_secs(2))
+            .connection_timeout(Duration::from_secs(2))
+            .reconnect_delay_callback(|attempts| Duration::from_millis(20 * attempts.min(10) as u64));
+        let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+        connect = match servers.first().map_or((None, None), |server| (server.username(), server.password())) {
+            (Some(user), Some(password)) => connect.user_and_password(decoded(user), decoded(password)),
+            (Some(token), None) => connect.token(decoded(token)),
+            _ => connect,
+        };
+        if let Some(path) = &options.nats_creds {
+            connect = connect.credentials_file(path).await.map_err(|error| StartError::new("--nats-creds", error))?;
+        }
+        let client = connect.connect(servers).await.map_err(|error| failed(&error))?;
+        Ok(Self { client, spills })
+    }
+
+    pub fn is_connected(&self) -> bool {
+        self.client.connection_state() == State::Connected
+    }
+
+    /// The most bytes that one message can carry.
+    pub fn largest_message(&self) -> usize {
+        self.client.max_payload().saturating_sub(HEADROOM)
+    }
+
+    /// Returns once the server has acted on all that was sent before. The client's own `flush` does not wait for that.
+    pub async fn round_trip(&self) -> Result<(), Error> {
+        // Nobody listens there, and the server says so.
+        let asked =
+            tokio::time::timeout(Duration::from_secs(5), self.client.request("drover-int.v1.nobody", Bytes::new()));
+        asked.await.map(drop).map_err(|_| ErrorCode::Unavailable.because("NATS does not answer"))
+    }
+
+    /// For a process that is about to exit: gets its last messages out, if NATS is there to take them.
+    pub async fn flush(&self) {
+        if self.is_connected() {
+            let _ = self.round_trip().await;
+        }
+    }
+
+    pub async fn frame(&self, request: &Request) -> Result<Frame, Error> {
+        self.fit(crate::json(request).into()).await.map(Frame)
+    }
+
+    /// Waits for the worker's answer without a deadline of its own.
+    pub async fn send(&self, worker: &WorkerId, frame: Frame) -> Result<Answer, Unanswered> {
+        let message =
+            self.client.request(worker_subject(worker), frame.0).await.map_err(|error| match error.kind() {
+                async_nats::RequestErrorKind::NoResponders => Unanswered::NoResponders,
+                _ => Unanswered::Lost(error.to_string()),
+            })?;
+        self.unfit(message.payload).await.and_then(Answer::from_bytes).map_err(|error| Unanswered::Lost(error.message))
+    }
+
+    /// Sends a request once.
+    pub async fn ask(&self, worker: &WorkerId, request: &Request, within: Duration) -> Result<Answer, Unanswered> {
+        let frame = self.frame(request).await.map_err(|error| Unanswered::Lost(error.message))?;
+        let answer = tokio::time::timeout(within, self.send(worker, frame)).await;
+        answer.map_err(|_| Unanswered::Lost(format!("worker {worker} did not answer in time")))?
+    }
+
+    /// Whether [`Self::read`] has to fetch this request from the blob store.
+    pub fn is_spilled(payload: &[u8]) -> bool {
+        payload.first() == Some(&SPILLED)
+    }
+
+    pub async fn read(&self, payload: Bytes) -> Result<Request, Error> {
+        serde_json::from_slice(&self.unfit(payload).await?).map_err(|error| {
+            let place = error.column();
+            ErrorCode::Unavailable
+                .because(format!("the worker cannot read the command (at byte {place}): is it an older release?"))
+        })
+    }
+
+    /// An answer that is lost is made up for by the asker, which also watches Redis.
+    pub async fn answer(&self, to: Subject, answer: Answer) {
+        let bytes = self.fit(answer.to_bytes()).await.unwrap_or_else(|error| {
+            let message =
+                format!("the command finished, but its reply is too large for NATS and could not be stored: {error}");
+            Answer::Done(Err(ErrorCode::OutcomeUnknown.because(message))).to_bytes()
+        });
+        if let Err(error) = self.client.publish(to, bytes).await {
+            tracing::warn!(%error, "an answer was not sent");
+        }
+    }
+
+    async fn fit(&self, bytes: Bytes) -> Result<Bytes, Error> {
+        if bytes.len() <= self.largest_message() {
+            return Ok(bytes);
+        }
+        Ok([&[SPILLED], self.spills.put(bytes, SPILL_TIME).await?.as_bytes()].concat().into())
+    }
+
+    async fn unfit(&self, payload: Bytes) -> Result<Bytes, Error> {
+        match payload.split_first() {
+            Some((&SPILLED, name)) => self.spills.get(&String::from_utf8_lossy(name)).await,
+            _ => Ok(payload),
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! The connections to a fleet's servers.
+
+use std::{net::SocketAddr, sync::Arc, time::Duration};
+
+use drover_schemas::{Error, ErrorCode, Limits};
+use futures::StreamExt;
+use tokio_util::task::AbortOnDropHandle;
+use url::Url;
+
+use crate::{
+    Options, address::AddressCheck, blob::Blobs, bus::Bus, keyring::Keyring, redis::Redis, snapshot::Snapshots,
+    spill::Spills,
+};
+
+/// A process cannot start. Names the flag to look at.
+#[derive(Debug, thiserror::Error)]
+#[error("{flag}: {cause}")]
+pub struct StartError {
+    flag: &'static str,
+    cause: String,
+}
+
+impl StartError {
+    pub fn new(flag: &'static str, cause: impl std::fmt::Display) -> Self {
+        Self { flag, cause: cause.to_string() }
+    }
+}
+
+#[derive(Clone)]
+pub struct Fleet {
+    pub redis: Redis,
+    pub bus: Bus,
+    pub blobs: Blobs,
+    pub snapshots: Snapshots,
+    pub spills: Spills,
+    pub keyring: Keyring,
+    pub addresses: AddressCheck,
+    pub limits: Arc<Limits>,
+    /// The hosts and ports of NATS, Redis and S3.
+    servers: Arc<[(String, u16)]>,
+}
+
+const SERVERS_CHANGED: &str = "drover-int.v1.servers";
+const SERVERS_REFRESH: Duration = Duration::from_secs(10);
+
+impl Fleet {
+    /// Connects, and checks that each server is fit for use. `name` shows in NATS's monitoring.
+    pub async fn connect(options: &Options, name: &str) -> Result<Self, StartError> {
+        let keyring = options.keyring()?;
+        let redis =
+            Redis::new(options.redis.expose(), keyring.clone()).map_err(|error| StartError::new("--redis", error))?;
+        if let Some(fault) = redis.misconfiguration().await.map_err(|error| StartError::new("--redis", error))? {
+            return Err(StartError::new("--redis", fault));
+        }
+        let store = |error| StartError::new("--store", error);
+        let blobs = Blobs::connect(&options.store, options.s3_endpoint.as_deref()).await.map_err(store)?;
+        let spills = Spills { blobs: blobs.clone(), keyring: keyring.clone() };
+        let nats = options.nats.expose().split(',').map(|url| (url.trim(), 4222));
+        let urls =
+            nats.chain([(options.redis.expose(), 6379)]).chain(options.s3_endpoint.as_deref().map(|url| (url, 443)));
+        Ok(Self {
+            redis,
+            bus: Bus::connect(options, name, spills.clone()).await?,
+            snapshots: Snapshots::new(blobs.clone(), keyring.clone()),
+            blobs,
+            spills,
+            keyring,
+            addresses: AddressCheck::new(options.allow_private_network),
+            limits: Arc::new(options.limits.clone()),
+            servers: urls.filter_map(|(url, port)| host_and_port(url, port)).collect(),
+        })
+    }
+
+    /// Whether NATS and Redis answer.
+    pub async fn ready(&self) -> Result<(), Error> {
+        if !self.bus.is_connected() {
+            return Err(ErrorCode::Unavailable.because("NATS is unavailable"));
+        }
+        Ok(self.redis.ping().await?)
+    }
+
+    /// The address at which others reach a socket that is bound to `listening`.
+    pub async fn reachable_at(&self, listening: SocketAddr) -> SocketAddr {
+        if !listening.ip().is_unspecified() {
+            return listening;
+        }
+        // Connecting a UDP socket sends nothing. It picks the interface that leads to the fleet.
+        let towards_fleet = async {
+            let socket = tokio::net::UdpSocket::bind((listening.ip(), 0)).await.ok()?;
+            socket.connect(self.servers.first()?.clone()).await.ok()?;
+            socket.local_addr().ok()
+        };
+        SocketAddr::new(towards_fleet.await.unwrap_or(listening).ip(), listening.port())
+    }
+
+    /// Keeps [`Self::addresses`] refusing all of the fleet's servers, this process at `own` among them.
+    pub async fn guard_addresses(&self, own: SocketAddr) -> Result<AbortOnDropHandle<()>, StartError> {
+        let nats = |error: &dyn std::fmt::Display| StartError::new("--nats", error);
+        let mut changes = self.bus.client.subscribe(SERVERS_CHANGED).await.map_err(|error| nats(&error))?;
+        self.bus.round_trip().await.map_err(|error| nats(&error))?;
+        self.refresh_addresses(own).await.map_err(|error| StartError::new("--redis", error))?;
+        self.bus.client.publish(SERVERS_CHANGED, "".into()).await.map_err(|error| nats(&error))?;
+        let fleet = self.clone();
+        Ok(AbortOnDropHandle::new(tokio::spawn(async move {
+            while !matches!(tokio::time::timeout(SERVERS_REFRESH, changes.next()).await, Ok(None)) {
+                if let Err(error) = fleet.refresh_addresses(own).await {
+                    tracing::debug!(%error, "the fleet's addresses stay as they were");
+                }
+            }
+        })))
+    }
+
+    async fn refresh_addresses(&self, own: SocketAddr) -> Result<(), Error> {
+        let mut addresses = self.redis.servers(&[own], 3 * SERVERS_REFRESH).await?;
+        for server in self.servers.iter() {
+            let found = tokio::net::lookup_host(server.clone()).await;
+            addresses.extend(found.map_err(|error| ErrorCode::Unavailable.because(format!("{}: {error}", server.0)))?);
+        }
+        self.addresses.set_fleet(addresses);
+        Ok(())
+    }
+}
+
+fn host_and_port(url: &str, usual_port: u16) -> Option<(String, u16)> {
+    let url = Url::parse(&if url.contains("://") { url.to_owned() } else { format!("nats://{url}") }).ok()?;
+    Some((url.host_str()?.trim_matches(['[', ']']).to_owned(), url.port_or_known_default().unwrap_or(usual_port)))
+}

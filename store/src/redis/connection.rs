@@ -1,0 +1,144 @@
+//! One connection to Redis, made again whenever it fails.
+
+use std::{sync::Arc, time::Duration};
+
+use backon::{ExponentialBuilder, Retryable};
+use drover_schemas::{Error, ErrorCode};
+use redis::{AsyncConnectionConfig, FromRedisValue, IntoConnectionInfo, Script, aio::MultiplexedConnection};
+use serde_json::Value;
+
+use crate::keyring::Keyring;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
+const RESPONSE_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// Redis did not answer, or refused. The script may have run all the same.
+#[derive(Debug, thiserror::Error)]
+#[error("Redis is unavailable: {0}")]
+pub struct RedisError(#[from] redis::RedisError);
+
+impl From<RedisError> for Error {
+    fn from(error: RedisError) -> Self {
+        ErrorCode::Unavailable.because(error.to_string())
+    }
+}
+
+#[derive(Clone)]
+pub struct Redis {
+    client: redis::Client,
+    current: Arc<parking_lot::Mutex<Option<Arc<MultiplexedConnection>>>>,
+    connecting: Arc<tokio::sync::Mutex<()>>,
+    pub(super) keyring: Keyring,
+}
+
+impl Redis {
+    /// Connects on first use.
+    pub fn new(url: &str, keyring: Keyring) -> Result<Self, RedisError> {
+        let info = url.into_connection_info()?;
+        let tcp = info.tcp_settings().clone().set_nodelay(true);
+        let client = redis::Client::open(info.set_tcp_settings(tcp))?;
+        Ok(Self { client, current: Arc::default(), connecting: Arc::default(), keyring })
+    }
+
+    /// The same server, on a connection that shares no queue with this one.
+    pub fn apart(&self) -> Self {
+        Self { current: Arc::default(), connecting: Arc::default(), ..self.clone() }
+    }
+
+    /// What about the server's configuration would break Drover's promise.
+    pub async fn misconfiguration(&self) -> Result<Option<&'static str>, RedisError> {
+        // Managed services tend to forbid CONFIG, but not INFO.
+        let info: redis::InfoDict = self.query(&redis::cmd("INFO")).await?;
+        let is = |name, value| info.get::<String>(name).as_deref() == Some(value);
+        Ok(if !is("aof_enabled", "1") {
+            Some("it would forget sessions on a restart: set `appendonly yes`")
+        } else if !is("maxmemory_policy", "noeviction") {
+            Some("it may evict sessions: set `maxmemory-policy noeviction`")
+        } else if is("cluster_enabled", "1") {
+            Some("Redis Cluster is not supported: use one primary")
+        } else {
+            None
+        })
+    }
+
+    pub async fn ping(&self) -> Result<(), RedisError> {
+        self.query(&redis::cmd("PING")).await
+    }
+
+    pub(super) async fn query<T: FromRedisValue>(&self, command: &redis::Cmd) -> Result<T, RedisError> {
+        self.attempt(|mut connection| async move { command.query_async(&mut connection).await }).await
+    }
+
+    pub(super) async fn run<T: FromRedisValue>(
+        &self,
+        script: &Script,
+        args: &Value,
+        bytes: &[&[u8]],
+    ) -> Result<T, RedisError> {
+        let mut invocation = script.arg(args.to_string());
+        for part in bytes {
+            invocation.arg(*part);
+        }
+        let invocation = &invocation;
+        self.attempt(|mut connection| async move { invocation.invoke_async(&mut connection).await }).await
+    }
+
+    /// For a write whose outcome has to be known: repeats it until Redis answers.
+    pub(super) async fn run_until_answered<T: FromRedisValue>(
+        &self,
+        script: &Script,
+        args: &Value,
+        bytes: &[&[u8]],
+    ) -> T {
+        let backoff = ExponentialBuilder::new()
+            .with_min_delay(Duration::from_millis(10))
+            .with_max_delay(Duration::from_millis(200))
+            .with_jitter()
+            .with_total_delay(Some(Duration::from_secs(10)))
+            .without_max_times();
+        loop {
+            match (|| self.run(script, args, bytes)).retry(backoff).await {
+                Ok(answer) => return answer,
+                Err(error) => tracing::warn!(%error, "still waiting for Redis"),
+            }
+        }
+    }
+
+    /// A connection that has gone stale fails once, so one that was dropped is given a second try.
+    async fn attempt<T, F: Future<Output = redis::RedisResult<T>>>(
+        &self,
+        call: impl Fn(MultiplexedConnection) -> F,
+    ) -> Result<T, RedisError> {
+        let mut first = true;
+        loop {
+            let connection = self.connection().await?;
+            let error = match call((*connection).clone()).await {
+                Ok(answer) => return Ok(answer),
+                Err(error) => error,
+            };
+            // Any failure may mean a dead socket, or a primary that has become a replica.
+            self.current.lock().take_if(|current| Arc::ptr_eq(current, &connection));
+            if !(std::mem::take(&mut first) && error.is_connection_dropped()) {
+                return Err(error.into());
+            }
+        }
+    }
+
+    async fn connection(&self) -> Result<Arc<MultiplexedConnection>, redis::RedisError> {
+        if let Some(connection) = self.current.lock().clone() {
+            return Ok(connection);
+        }
+        let connect = async {
+            let _alone = self.connecting.lock().await;
+            if let Some(connection) = self.current.lock().clone() {
+                return Ok(connection);
+            }
+            let config =
+                AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(Some(RESPONSE_TIMEOUT));
+            let connection = Arc::new(self.client.get_multiplexed_async_connection_with_config(&config).await?);
+            *self.current.lock() = Some(connection.clone());
+            Ok(connection)
+        };
+        tokio::time::timeout(CONNECT_TIMEOUT, connect).await.map_err(std::io::Error::from)?
+    }
+}

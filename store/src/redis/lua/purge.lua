@@ -1,0 +1,9 @@
+-- Deletes every trace of an ended session.
+if not holds(args.id, args.token) then
+  return
+end
+local session = fields(key('session', args.id), 'ns', 'status')
+redis.call('ZREM', key('index', session.ns, session.status), args.id)
+redis.call('ZREM', key('due'), args.id)
+redis.call('ZREM', key('leases'), args.id)
+redis.call('DEL', key('session', args.id))
