@@ -1,0 +1,130 @@
+//! Running a batch, and committing what it did before anybody hears of it.
+
+use drover_browser::Browser;
+use drover_schemas::{
+    Batch, BatchReply, ErrorCode, Lifecycle, SettingChanges,
+    action::{ActionCode, ActionResult},
+};
+use drover_store::{
+    fault,
+    outcome::{Outcome, reply},
+    redis::Fenced,
+};
+use tokio::time::Instant;
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
+
+use super::{Fault, Letter, Task, commit::Save, upkeep::at};
+use crate::tenure::Trust;
+
+/// All the values of a batch together may be this many times as large as the largest one.
+const VALUES_IN_A_BATCH: usize = 4;
+
+struct Run {
+    browser: Browser,
+    batch: Batch,
+    deadline: Option<Instant>,
+    interrupt: CancellationToken,
+    trust: Trust,
+    room: usize,
+}
+
+impl Run {
+    async fn perform(mut self) -> Vec<ActionResult> {
+        let mut results = Vec::with_capacity(self.batch.actions.len());
+        for step in &self.batch.actions {
+            self.trust.assured().await;
+            let mut result = self.browser.run(step, self.deadline, &self.interrupt).await;
+            match self.room.checked_sub(result.value.as_ref().map_or(0, |value| value.get().len())) {
+                Some(left) => self.room = left,
+                None => {
+                    let why = format!(
+                        "the action ran, but the batch's values together are past {VALUES_IN_A_BATCH} times the limit for one"
+                    );
+                    result = ActionResult::failure(step.name(), ActionCode::PayloadTooLarge, why);
+                }
+            }
+            let out_of_time =
+                self.interrupt.is_cancelled() || self.deadline.is_some_and(|deadline| deadline <= Instant::now());
+            let stop = !result.ok && (out_of_time || self.batch.continue_on_error != Some(true));
+            results.push(result);
+            if stop {
+                break;
+            }
+        }
+        results
+    }
+}
+
+impl Task {
+    pub(super) async fn run_batch(&mut self, letter: &Letter, batch: &Batch) -> Result<Outcome, Fault> {
+        let changes = match (&batch.settings, batch.relaunch == Some(true)) {
+            (None, false) => None,
+            (patch, relaunch) => Some(self.change_settings(&patch.clone().unwrap_or_default(), relaunch).await?),
+        };
+        let Some(live) = &self.live else {
+            return Err(Fault::Declined(ErrorCode::Unavailable.because("the browser is gone")));
+        };
+        let run = Run {
+            browser: live.instance.browser.clone(),
+            batch: batch.clone(),
+            deadline: letter.deadline(),
+            interrupt: CancellationToken::new(),
+            trust: self.tenure.trust.clone(),
+            room: self.worker.fleet.limits.max_value_bytes.saturating_mul(VALUES_IN_A_BATCH),
+        };
+        fault::step("batch.begun");
+        let interrupt = run.interrupt.clone();
+        let results = self.attend(AbortOnDropHandle::new(tokio::spawn(run.perform())), &interrupt).await?;
+        fault::step("batch.ran");
+
+        let mut next = self.record.clone();
+        let lifecycle =
+            Lifecycle { restored: next.report_restore(), settings: changes.map(|changes| SettingChanges { changes }) };
+        let lifecycle = (lifecycle != Lifecycle::default()).then_some(lifecycle);
+        let saved = match results {
+            Ok(results) if fault::without("commit-before-reply") => Ok((results, None)),
+            Ok(results) => self
+                .save(&mut next, Save::Changes)
+                .await
+                .map(|saved| (results, Some(saved)))
+                .map_err(|error| error.message),
+            Err(panic) => Err(panic.to_string()),
+        };
+        let (next, saved, outcome) = match saved {
+            Ok((results, saved)) => (next, saved, reply(&BatchReply { results, lifecycle })),
+            Err(why) => {
+                let message =
+                    format!("the batch ran, in part or in full, but what it did could not be committed: {why}");
+                (self.record.clone(), None, Err(ErrorCode::OutcomeUnknown.because(message)))
+            }
+        };
+        self.commit(next, saved, Some((&letter.call.op, &outcome))).await?;
+        Ok(outcome)
+    }
+
+    /// Waits for `work`, and meanwhile does what must not wait: autosaves, commands that do not queue, and interrupting.
+    async fn attend<T>(&mut self, work: impl Future<Output = T>, interrupt: &CancellationToken) -> Result<T, Fenced> {
+        let mut work = std::pin::pin!(work);
+        let mut drain = self.worker.drain.subscribe();
+        loop {
+            let drain_deadline = drain.borrow_and_update().map(|drain| drain.deadline);
+            let interrupt_at = self.mailbox.interrupts_at().into_iter().chain(drain_deadline).min();
+            tokio::select! {
+                biased;
+                done = &mut work => return Ok(done),
+                () = at(interrupt_at), if !interrupt.is_cancelled() => interrupt.cancel(),
+                () = at(self.clocks.next_save(&self.record.settings)) => self.autosave().await?,
+                () = at(self.mailbox.first_deadline()) => {}
+                () = self.mailbox.posted() => {}
+                _ = drain.changed() => {}
+            }
+            while let Some(letter) = self.mailbox.next_aside(Instant::now()) {
+                let attempt = match self.begin(&letter).await {
+                    Ok(true) => self.aside(&letter).await.map(Some),
+                    not_begun => not_begun.map(|_| None),
+                };
+                self.conclude(&letter, attempt).await?;
+            }
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! Saving a session's state, and committing it together with the record and a command's outcome.
+
+use std::time::Duration;
+
+use drover_schemas::Error;
+use drover_store::{
+    fault,
+    outcome::{self, Outcome, reply},
+    record::{Record, now},
+    redis::{Commit, Fenced, Op},
+    snapshot::{Head, Snapshot},
+};
+use uuid::Uuid;
+
+use super::Task;
+
+/// If a holder has not swept this long after a session stopped, a dispatcher has it done.
+pub const SWEEP_WITHIN: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Save {
+    /// Small changes stay in the head, which Redis holds.
+    Changes,
+    /// Everything goes into the blob store.
+    Fold,
+    /// Likewise, and the browser is left held still: this is its last state, unless what follows fails.
+    Last,
+}
+
+/// State that is in the blob store as far as it has to be, and that no commit points to yet.
+pub struct Saved {
+    head: Head,
+    folded: bool,
+    /// Lets a move's target take the lease.
+    pub offer: Option<Uuid>,
+}
+
+impl Saved {
+    pub fn folded(head: Head) -> Self {
+        Self { head, folded: true, offer: None }
+    }
+}
+
+impl Task {
+    pub(super) async fn open_snapshot(&self) -> Result<Snapshot, Error> {
+        Ok(self.worker.fleet.snapshots.open(&Record::owner(self.record.id), self.lease.token(), &self.head).await?)
+    }
+
+    pub(super) async fn load_snapshot(&mut self) -> Result<&mut Snapshot, Error> {
+        let snapshot = match self.snapshot.take() {
+            Some(snapshot) => snapshot,
+            None => self.open_snapshot().await?,
+        };
+        Ok(self.snapshot.insert(snapshot))
+    }
+
+    /// Saves the session's state, to be committed with `next`. If this fails, the next save carries what it would have.
+    pub(super) async fn save(&mut self, next: &mut Record, how: Save) -> Result<Saved, Error> {
+        self.clocks.note_save();
+        let mut parts = None;
+        if let Some(live) = &mut self.live {
+            parts = Some(live.capture().await?);
+            next.checkpoint_at = Some(now());
+            if how == Save::Last {
+                live.hold_still().await;
+            }
+        }
+        fault::step("commit.captured");
+        let saved = self.upload(parts, next, how != Save::Changes).await;
+        if saved.is_err() && how == Save::Last {
+            self.carry_on().await;
+        }
+        saved
+    }
+
+    pub(super) async fn upload(
+        &mut self,
+        parts: Option<drover_browser::state::Parts>,
+        next: &mut Record,
+        fold: bool,
+    ) -> Result<Saved, Error> {
+        let process = self.live.as_ref().map(|live| live.instance.process.clone());
+        let snapshot = self.load_snapshot().await?;
+        if let Some(process) = process
+            && snapshot.files_changed()
+        {
+            let _frozen = process.freeze().await;
+            snapshot.stage().await?;
+        }
+        fault::step("commit.staged");
+        let head = snapshot.prepare(parts, &next.to_json(), fold).await?;
+        next.stored_bytes = snapshot.stored_bytes();
+        fault::step("commit.uploaded");
+        Ok(Saved { head, folded: fold, offer: None })
+    }
+
+    /// Undoes [`Save::Last`].
+    pub(super) async fn carry_on(&mut self) {
+        if let Some(live) = &mut self.live {
+            live.carry_on(self.tenure.trust.clone()).await;
+        }
+    }
+
+    pub(super) fn is_unchanged(&self, saved: &Saved) -> bool {
+        saved.head == self.head
+    }
+
+    pub(super) async fn commit(
+        &mut self,
+        next: Record,
+        saved: Option<Saved>,
+        outcome: Option<(&Op, &Outcome)>,
+    ) -> Result<(), Fenced> {
+        let fleet = &self.worker.fleet;
+        let stored = match outcome {
+            Some((op, outcome)) => Some((op, outcome::to_stored(outcome, op, &fleet.spills).await)),
+            None => None,
+        };
+        let head = saved.as_ref().filter(|saved| !self.is_unchanged(saved)).map(|saved| saved.head.to_bytes());
+        let commit = Commit {
+            record: &next,
+            head: head.as_deref(),
+            outcome: stored.as_ref().map(|(op, stored)| (*op, &stored[..])),
+            offer: saved.as_ref().and_then(|saved| saved.offer),
+            tidy_in: (next.status != self.record.status).then_some(SWEEP_WITHIN),
+        };
+        fleet.redis.commit(&self.lease, commit).await?;
+        fault::step("commit.committed");
+        self.record = next;
+        if let Some(saved) = saved {
+            self.clocks.note_commit(head.is_some(), saved.folded);
+            self.head = saved.head;
+            if let Some(snapshot) = &mut self.snapshot {
+                snapshot.committed();
+            }
+        }
+        Ok(())
+    }
+
+    /// Commits, with the session as `op`'s reply.
+    pub(super) async fn commit_and_show(
+        &mut self,
+        next: Record,
+        saved: Option<Saved>,
+        op: Option<&Op>,
+    ) -> Result<Outcome, Fenced> {
+        let shown = reply(&next.view());
+        self.commit(next, saved, op.map(|op| (op, &shown))).await?;
+        Ok(shown)
+    }
+}

@@ -1,0 +1,209 @@
+//! The commands that wait for one session.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    time::Duration,
+};
+
+use async_nats::Subject;
+use drover_schemas::{Error, ErrorCode, SessionCommand};
+use drover_store::bus::{Answer, Call};
+use parking_lot::Mutex;
+use tokio::{sync::Notify, time::Instant};
+use uuid::Uuid;
+
+/// How long `pause` and `move` wait for the batches before them.
+const COURTESY: Duration = Duration::from_secs(10);
+/// How many answered requests are remembered, so that a late copy of one does nothing.
+const REMEMBERED: usize = 512;
+
+pub struct Letter {
+    pub call: Call,
+    pub command: SessionCommand,
+    /// When the dispatcher took it.
+    pub asked: Instant,
+    pub reply_to: Subject,
+}
+
+impl Letter {
+    pub fn deadline(&self) -> Option<Instant> {
+        self.command.timeout_ms().map(|timeout| self.asked + Duration::from_millis(timeout))
+    }
+
+    /// It touches only the record, and runs beside a batch.
+    fn is_aside(&self) -> bool {
+        matches!(self.command, SessionCommand::Extend(_))
+    }
+
+    /// When it stops waiting for its turn, and interrupts the batch that runs.
+    fn interrupts_at(&self) -> Option<Instant> {
+        match self.command {
+            SessionCommand::Release => Some(self.asked),
+            SessionCommand::Pause | SessionCommand::Move(_) => Some(self.asked + COURTESY),
+            _ => None,
+        }
+    }
+
+    fn is_expired(&self, now: Instant) -> bool {
+        self.deadline().is_some_and(|deadline| deadline <= now)
+    }
+}
+
+/// Takes commands for one lease. It never waits, so a busy session still gives a quick refusal.
+pub struct Mailbox {
+    pub token: u64,
+    limit: usize,
+    state: Mutex<State>,
+    posted: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    queue: VecDeque<Letter>,
+    /// What to tell a further copy of each request.
+    known: HashMap<Uuid, Answer>,
+    answered: VecDeque<Uuid>,
+    closed: bool,
+}
+
+impl State {
+    fn take(&mut self, wanted: impl Fn(&Letter) -> bool) -> Option<Letter> {
+        self.queue.remove(self.queue.iter().position(wanted)?)
+    }
+
+    fn settle(&mut self, request: Uuid, answer: &Answer) {
+        let repeat = match answer {
+            Answer::Done(Ok(_)) => Answer::Reroute,
+            Answer::Done(Err(error)) => Answer::Done(Err(error.clone())),
+            _ => return drop(self.known.remove(&request)),
+        };
+        self.known.insert(request, repeat);
+        self.answered.push_back(request);
+        if self.answered.len() > REMEMBERED
+            && let Some(oldest) = self.answered.pop_front()
+        {
+            self.known.remove(&oldest);
+        }
+    }
+}
+
+impl Mailbox {
+    pub fn new(token: u64, limit: usize) -> Self {
+        Self { token, limit, state: Mutex::default(), posted: Notify::new() }
+    }
+
+    /// Queues the letter, or gives the answer that it gets at once.
+    pub fn post(&self, letter: Letter) -> Option<Answer> {
+        let (mut state, request) = (self.state.lock(), letter.call.op.request);
+        if let Some(answer) = state.known.get(&request) {
+            return Some(answer.clone());
+        } else if state.closed {
+            return Some(Answer::Reroute);
+        }
+        // Batches that fill the queue must not keep out the commands that would end them.
+        let is_privileged = |letter: &Letter| letter.is_aside() || letter.interrupts_at().is_some();
+        if state.queue.iter().filter(|queued| is_privileged(queued) == is_privileged(&letter)).count() >= self.limit {
+            let busy = Answer::Done(Err(self.busy()));
+            state.settle(request, &busy);
+            return Some(busy);
+        }
+        state.known.insert(request, Answer::Pending);
+        state.queue.push_back(letter);
+        self.posted.notify_one();
+        None
+    }
+
+    fn busy(&self) -> Error {
+        ErrorCode::Busy.because(format!("the session is at its limit of {} waiting commands", self.limit))
+    }
+
+    /// Notes a request that runs here without having been posted.
+    pub fn expect(&self, request: Uuid) {
+        self.state.lock().known.insert(request, Answer::Pending);
+    }
+
+    pub fn settle(&self, request: Uuid, answer: &Answer) {
+        self.state.lock().settle(request, answer);
+    }
+
+    /// Wakes at least once after each post.
+    pub async fn posted(&self) {
+        self.posted.notified().await;
+    }
+
+    pub fn next(&self, now: Instant) -> Option<Letter> {
+        let mut state = self.state.lock();
+        state
+            .take(|letter| letter.is_aside() || letter.interrupts_at().is_some_and(|at| at <= now))
+            .or_else(|| state.queue.pop_front())
+    }
+
+    /// The next letter that is answered without waiting for the batch that runs.
+    pub fn next_aside(&self, now: Instant) -> Option<Letter> {
+        self.state.lock().take(|letter| letter.is_aside() || letter.is_expired(now))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.state.lock().queue.is_empty()
+    }
+
+    pub fn interrupts_at(&self) -> Option<Instant> {
+        self.state.lock().queue.iter().filter_map(Letter::interrupts_at).min()
+    }
+
+    pub fn first_deadline(&self) -> Option<Instant> {
+        self.state.lock().queue.iter().filter_map(Letter::deadline).min()
+    }
+
+    /// Takes no more, and gives up those that wait. `None` if it was closed already.
+    pub fn close(&self) -> Option<VecDeque<Letter>> {
+        let mut state = self.state.lock();
+        state.known.retain(|_, answer| !matches!(answer, Answer::Pending));
+        (!std::mem::replace(&mut state.closed, true)).then(|| std::mem::take(&mut state.queue))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use drover_schemas::ExtendSession;
+    use drover_store::redis::Op;
+
+    use super::*;
+
+    fn letter(request: u128, command: SessionCommand, asked: Instant) -> Letter {
+        let call = Call { namespace: "default".parse().unwrap(), op: Op::unkeyed(Uuid::from_u128(request)) };
+        Letter { call, command, asked, reply_to: "inbox".into() }
+    }
+
+    fn order(mailbox: &Mailbox, now: Instant) -> Vec<u128> {
+        std::iter::from_fn(|| mailbox.next(now)).map(|letter| letter.call.op.request.as_u128()).collect()
+    }
+
+    #[test]
+    fn a_pause_waits_its_turn_for_ten_seconds_and_a_release_or_extend_not_at_all() {
+        let start = Instant::now();
+        for (now, expected) in [(start, [3, 4, 1, 2]), (start + COURTESY, [2, 3, 4, 1])] {
+            let mailbox = Mailbox::new(1, 10);
+            let extend = SessionCommand::Extend(ExtendSession { seconds: 1 });
+            for (command, request) in
+                [SessionCommand::Fork, SessionCommand::Pause, SessionCommand::Release, extend].into_iter().zip(1..)
+            {
+                assert!(mailbox.post(letter(request, command, start)).is_none());
+            }
+            assert_eq!(order(&mailbox, now), expected);
+        }
+    }
+
+    #[test]
+    fn a_copy_of_a_request_is_never_queued_even_if_the_first_was_refused() {
+        let (mailbox, now) = (Mailbox::new(1, 1), Instant::now());
+        let post = |request| mailbox.post(letter(request, SessionCommand::Fork, now));
+        assert!(post(1).is_none());
+        assert!(matches!(post(1), Some(Answer::Pending)));
+        assert!(matches!(post(2), Some(Answer::Done(Err(error))) if error.code == ErrorCode::Busy));
+        assert!(mailbox.post(letter(3, SessionCommand::Release, now)).is_none());
+        assert_eq!(order(&mailbox, now), [3, 1]);
+        mailbox.settle(Uuid::from_u128(1), &Answer::Done(Ok("{}".into())));
+        assert!(matches!((post(1), post(2)), (Some(Answer::Reroute), Some(Answer::Done(Err(_))))));
+    }
+}

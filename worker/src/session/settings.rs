@@ -1,0 +1,103 @@
+//! Changing the settings of a session that exists.
+
+use drover_schemas::{
+    Effect, Error, LaunchSettings, Lifecycle, RestoreReason, Session, SettingChange, SettingChanges, Settings,
+    SettingsPatch, UpdateSession, decode::clip,
+};
+use drover_store::{
+    outcome::{Outcome, reply},
+    redis::Op,
+};
+
+use super::{Fault, Task, commit::Save};
+use crate::Worker;
+
+impl Worker {
+    pub(super) fn check_launch(&self, launch: &LaunchSettings) -> Result<(), Error> {
+        let name = |flag: &str| flag.split('=').next().unwrap_or_default().trim_start_matches('-').to_owned();
+        let allowed =
+            |flag: &&String| flag.starts_with("--") && self.options.allow_args.iter().any(|ok| name(ok) == name(flag));
+        match launch.args.iter().find(|flag| !allowed(flag)) {
+            Some(flag) => Err(Error::invalid(format!(
+                "args: the operator does not allow `--{}` (--allow-args)",
+                clip(&name(flag))
+            ))),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Task {
+    pub(super) async fn update(&mut self, op: &Op, update: &UpdateSession) -> Result<Outcome, Fault> {
+        let changes = self.change_settings(&update.settings, update.relaunch == Some(true)).await?;
+        let mut next = self.record.clone();
+        if let Some(metadata) = &update.user_metadata {
+            next.user_metadata = metadata.0.clone();
+        }
+        let lifecycle = Some(Lifecycle { restored: None, settings: Some(SettingChanges { changes }) });
+        let shown = reply(&Session { lifecycle, ..next.view() });
+        self.commit(next, None, Some((op, &shown))).await?;
+        Ok(shown)
+    }
+
+    /// Settings that apply in place are committed first, so containment holds even if the relaunch fails.
+    pub(super) async fn change_settings(
+        &mut self,
+        patch: &SettingsPatch,
+        relaunch: bool,
+    ) -> Result<Vec<SettingChange>, Fault> {
+        let wanted = self.record.settings.patched(patch)?;
+        self.worker.check_launch(&wanted.launch())?;
+        let mut changes = self.record.settings.changes(&wanted);
+        if self.live.is_none() {
+            changes.iter_mut().for_each(|change| change.applied = change.effect != Effect::Relaunch);
+            self.set_in_place(wanted).await?;
+            return Ok(changes);
+        }
+        self.set_in_place(wanted.clone().with_launch(self.record.settings.launch())).await?;
+        if relaunch || wanted != self.record.settings {
+            self.relaunch(wanted).await?;
+        }
+        Ok(changes)
+    }
+
+    async fn set_in_place(&mut self, settings: Settings) -> Result<(), Fault> {
+        if settings == self.record.settings {
+            return Ok(());
+        }
+        // Only the browser can say whether it knows a locale or a time zone.
+        if let Some(live) = &self.live
+            && let Err(error) = live.instance.browser.apply(&settings).await
+        {
+            let _ = live.instance.browser.apply(&self.record.settings).await;
+            return Err(error.into());
+        }
+        let mut next = self.record.clone();
+        next.set(settings);
+        self.commit(next, None, None).await?;
+        if let Some(live) = &self.live {
+            live.instance.egress.set_rules(&self.record.settings);
+        }
+        // A rebuild reads the settings from the blob store.
+        self.clocks.fold_now();
+        Ok(())
+    }
+
+    async fn relaunch(&mut self, settings: Settings) -> Result<(), Fault> {
+        let mut next = self.record.clone();
+        let saved = self.save(&mut next, Save::Last).await?;
+        self.commit(next.clone(), Some(saved), None).await?;
+        next.set(settings);
+        match self.restore(next, RestoreReason::Relaunch).await {
+            Ok(next) => Ok(self.commit(next, None, None).await?),
+            Err(Fault::Fenced) => Err(Fault::Fenced),
+            Err(Fault::Refused(error) | Fault::Declined(error)) => {
+                self.carry_on().await;
+                Err(error
+                    .code
+                    .because(format!("the browser was not relaunched, and goes on as it was: {error}"))
+                    .into())
+            }
+        }
+    }
+}

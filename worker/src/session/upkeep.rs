@@ -1,0 +1,190 @@
+//! What a session's task does by itself: autosave, recovery, expiry, and leaving a worker that drains.
+
+use std::time::Duration;
+
+use drover_schemas::{EndReason, Settings};
+use drover_store::{record::now, redis::Fenced};
+use tokio::time::Instant;
+
+use super::{Fault, Task, commit::Save};
+
+/// How long a change may be in Redis alone. It bounds what `drover rebuild` loses.
+const FOLD_WITHIN: Duration = Duration::from_secs(60);
+/// The wait after an expiry or a drain has failed to save the session.
+const TRY_AGAIN: Duration = Duration::from_secs(1);
+
+/// Leave to be one of the few sessions that a drain moves at once.
+type Turn = tokio::sync::OwnedSemaphorePermit;
+
+/// Waits until `time`, or for ever.
+pub async fn at(time: Option<Instant>) {
+    match time {
+        Some(time) => tokio::time::sleep_until(time).await,
+        None => std::future::pending().await,
+    }
+}
+
+pub struct Clocks {
+    active: Instant,
+    saved: Instant,
+    /// Set while the blob store is behind Redis.
+    fold_at: Option<Instant>,
+    stay_until: Instant,
+}
+
+impl Clocks {
+    pub fn new() -> Self {
+        let now = Instant::now();
+        Self { active: now, saved: now, fold_at: None, stay_until: now }
+    }
+
+    pub fn note_activity(&mut self) {
+        self.active = Instant::now();
+    }
+
+    pub fn note_save(&mut self) {
+        self.saved = Instant::now();
+    }
+
+    pub fn note_commit(&mut self, changed: bool, folded: bool) {
+        if folded {
+            self.fold_at = None;
+        } else if changed {
+            self.fold_soon();
+        }
+    }
+
+    pub fn fold_soon(&mut self) {
+        self.fold_at.get_or_insert_with(|| Instant::now() + FOLD_WITHIN);
+    }
+
+    pub fn fold_now(&mut self) {
+        self.fold_at = Some(Instant::now());
+    }
+
+    pub fn next_save(&self, settings: &Settings) -> Option<Instant> {
+        let interval = Duration::from_millis(settings.autosave_interval_ms.max(50).into());
+        // A little early, so that the commit, and not only its start, is within the interval.
+        let autosave = (settings.autosave_interval_ms > 0).then(|| self.saved + interval - interval / 20);
+        autosave.into_iter().chain(self.fold_at).min()
+    }
+}
+
+impl Task {
+    /// Does whatever is due.
+    pub(super) async fn keep_up(&mut self, turn: Option<Turn>) -> Result<(), Fenced> {
+        if let Some(live) = self.live.as_ref().filter(|live| !live.is_alive()) {
+            live.instance.process.kill();
+            let exit = live.instance.process.exited().await;
+            self.mourn(exit).await?;
+        }
+        if !self.over && self.is_running() && self.live.is_none() {
+            self.recover().await?;
+        }
+        if self.over {
+            return Ok(());
+        }
+        if self.clocks.stay_until <= Instant::now()
+            && let Err(fault) = self.leave_if_due(turn).await
+        {
+            self.clocks.stay_until = Instant::now() + TRY_AGAIN;
+            fault.log("stopping the session here")?;
+        }
+        let save_at =
+            if self.live.is_some() { self.clocks.next_save(&self.record.settings) } else { self.clocks.fold_at };
+        if !self.over && save_at.is_some_and(|at| at <= Instant::now()) {
+            self.autosave().await?;
+        }
+        Ok(())
+    }
+
+    /// Waits, with a browser running, until something may be due.
+    pub(super) async fn idle(&mut self) -> Option<Turn> {
+        let live = self.live.as_ref()?;
+        let mut drain = self.worker.drain.subscribe();
+        let turn = async {
+            drain.wait_for(Option::is_some).await.map(drop).ok()?;
+            self.worker.leaving.clone().acquire_owned().await.ok()
+        };
+        let may_leave = async {
+            at(Some(self.clocks.stay_until)).await;
+            tokio::select! {
+                () = at(Some(self.expiry().0)) => None,
+                () = self.tenure.unreachable.cancelled() => None,
+                turn = turn => turn,
+            }
+        };
+        tokio::select! {
+            biased;
+            () = self.mailbox.posted() => None,
+            () = live.died() => None,
+            () = at(self.clocks.next_save(&self.record.settings)) => None,
+            turn = may_leave => turn,
+        }
+    }
+
+    fn expiry(&self) -> (Instant, EndReason) {
+        let timeout = Instant::now() + (self.record.expires_at - now()).to_std().unwrap_or_default();
+        match self.record.settings.idle_timeout.map(|seconds| self.clocks.active + Duration::from_secs(seconds.into()))
+        {
+            Some(idle) if idle < timeout => (idle, EndReason::Idle),
+            _ => (timeout, EndReason::Timeout),
+        }
+    }
+
+    async fn leave_if_due(&mut self, turn: Option<Turn>) -> Result<(), Fault> {
+        if self.live.is_none() {
+            return Ok(());
+        }
+        let (drain, (expires_at, reason)) = (*self.worker.drain.borrow(), self.expiry());
+        if expires_at <= Instant::now() && self.mailbox.is_empty() {
+            let stopped =
+                if self.record.outlasts_expiry() { self.pause(None).await } else { self.end(None, reason).await };
+            return stopped.map(drop);
+        }
+        if self.tenure.unreachable.is_cancelled() {
+            return self.abdicate().await;
+        }
+        let turn = || turn.or_else(|| self.worker.leaving.clone().try_acquire_owned().ok());
+        let Some((drain, _turn)) = drain.and_then(|drain| Some((drain, turn()?))) else {
+            return Ok(());
+        };
+        if !drain.pause {
+            match self.move_away(None, None).await {
+                Ok(_) => return Ok(()),
+                Err(fault) => fault.log("moving the session off this worker")?,
+            }
+        }
+        self.pause(None).await.map(drop)
+    }
+
+    /// Commits and lets go, so that a worker which dispatchers can reach takes the session over.
+    async fn abdicate(&mut self) -> Result<(), Fault> {
+        tracing::warn!("dispatchers cannot reach this worker, which gives the session up");
+        let mut next = self.record.clone();
+        let saved = self.save(&mut next, Save::Last).await?;
+        self.over = true;
+        Ok(self.commit(next, Some(saved), None).await?)
+    }
+
+    /// Commits what pages have changed by themselves, if anything.
+    pub(super) async fn autosave(&mut self) -> Result<(), Fenced> {
+        // A frozen page cannot be read.
+        self.tenure.trust.assured().await;
+        let fold = self.clocks.fold_at.take_if(|at| *at <= Instant::now()).is_some();
+        let mut next = self.record.clone();
+        match self.save(&mut next, if fold { Save::Fold } else { Save::Changes }).await {
+            Ok(saved) if self.is_unchanged(&saved) => {}
+            Ok(saved) => self.commit(next, Some(saved), None).await?,
+            Err(error) => {
+                tracing::warn!(%error, "an autosave failed");
+                self.clocks.fold_soon();
+            }
+        }
+        if let Some(snapshot) = self.snapshot.as_mut().filter(|snapshot| snapshot.has_garbage()) {
+            // What this misses, a sweep takes.
+            self.worker.tasks.spawn(snapshot.collect());
+        }
+        Ok(())
+    }
+}
