@@ -1,1 +1,49 @@
-//! Drover's dispatcher: the doors, placement and the background duties.
+//! Drover's dispatcher: the doors, placement and the background duties. It keeps nothing, so any number can run.
+
+mod create;
+mod delivery;
+mod doors;
+mod handler;
+mod keys;
+mod listing;
+mod options;
+mod placement;
+mod sweeper;
+
+use std::sync::Arc;
+
+use drover_store::{Fleet, StartError};
+pub use options::Options;
+use tokio::{net::TcpListener, sync::Semaphore};
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
+
+use crate::keys::ApiKeys;
+
+struct Dispatcher {
+    fleet: Fleet,
+    keys: ApiKeys,
+    /// Without a slash at its end.
+    public_url: String,
+    in_flight: Semaphore,
+}
+
+/// Serves until `stop` is cancelled, and then finishes the commands that it has taken.
+pub async fn run(options: Options, stop: CancellationToken) -> Result<(), StartError> {
+    let keys = options.api_keys.as_ref().map_or("", |keys| keys.expose());
+    let keys = keys.parse().map_err(|error| StartError::new("--api-keys", error))?;
+    let listen = |error| StartError::new("--listen", format!("{}: {error}", options.listen));
+    let listener = TcpListener::bind(options.listen).await.map_err(listen)?;
+    let fleet = Fleet::connect(&options.common, "drover-dispatcher").await?;
+    let address = fleet.reachable_at(listener.local_addr().map_err(listen)?).await;
+    let _addresses = fleet.guard_addresses(address).await?;
+    let url = format!("http://{address}");
+    let public_url = options.public_url.as_ref().map_or(&*url, |url| url.as_str().trim_end_matches('/')).to_owned();
+    let dispatcher = Arc::new(Dispatcher { fleet, keys, public_url, in_flight: Semaphore::new(options.max_in_flight) });
+
+    let nats = doors::nats::Door::open(dispatcher.clone()).await?;
+    let _sweeper = AbortOnDropHandle::new(tokio::spawn(sweeper::run(dispatcher.clone())));
+    println!("{}", serde_json::json!({"url": url}));
+    tracing::info!(%url, "dispatcher is serving");
+    tokio::join!(nats.serve(stop.clone()), doors::http::serve(dispatcher, listener, stop));
+    Ok(())
+}

@@ -1,0 +1,134 @@
+//! The HTTP door.
+
+use std::sync::Arc;
+
+use axum::{
+    Router,
+    body::{Body, HttpBody},
+    extract::{RawPathParams, Request, State, rejection::RawPathParamsRejection},
+    http::{HeaderMap, Method, StatusCode, header},
+    response::{IntoResponse, Response},
+    routing::{MethodFilter, get, on},
+    serve::ListenerExt,
+};
+use bytes::Bytes;
+use drover_schemas::{Error, ErrorCode, Route, decode};
+use drover_store::outcome::Outcome;
+use serde_json::Value;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+use super::{refs, too_large};
+use crate::{
+    Dispatcher,
+    handler::{Incoming, failure},
+    keys::Grant,
+};
+
+pub async fn serve(dispatcher: Arc<Dispatcher>, listener: TcpListener, stop: CancellationToken) {
+    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+    let served = axum::serve(listener, router().with_state(dispatcher)).with_graceful_shutdown(stop.cancelled_owned());
+    if let Err(error) = served.await {
+        tracing::error!(%error, "the HTTP door failed");
+    }
+}
+
+fn router() -> Router<Arc<Dispatcher>> {
+    let mut router = Router::new()
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(ready))
+        .route(refs::PATH, get(refs::fetch));
+    for route in Route::all() {
+        let method = route.method.parse::<Method>().ok().and_then(|method| MethodFilter::try_from(method).ok());
+        let handler = move |State(dispatcher): State<Arc<Dispatcher>>,
+                            params: Result<RawPathParams, RawPathParamsRejection>,
+                            request: Request| async move {
+            let id = Uuid::now_v7();
+            respond(command(&dispatcher, route, id, params, request).await, id)
+        };
+        router = router.route(route.path, on(method.expect("the table of routes has real methods"), handler));
+    }
+    router.fallback(no_route).method_not_allowed_fallback(no_route)
+}
+
+async fn command(
+    dispatcher: &Dispatcher,
+    route: &'static Route,
+    request: Uuid,
+    params: Result<RawPathParams, RawPathParamsRejection>,
+    http: Request,
+) -> Outcome {
+    let (head, body) = http.into_parts();
+    let grant = authorize(dispatcher, &head.headers)?;
+    if route.operator && !grant.operator {
+        return Err(ErrorCode::Unauthorized.because("this needs an operator's API key"));
+    }
+    let params = params.map_err(|_| Error::invalid("the path is not UTF-8"))?;
+    let mut body = read_json(dispatcher, body).await?;
+    if let (Some(query), Value::Object(fields)) = (head.uri.query(), &mut body) {
+        fields.extend(route.query(query));
+    }
+    let incoming = Incoming {
+        request,
+        namespace: grant.namespace.clone(),
+        route,
+        id: params.iter().next().map_or("", |(_, id)| id),
+        body,
+        idempotency_key: head.headers.get("idempotency-key").map(|key| key.as_bytes()),
+    };
+    dispatcher.handle(incoming).await
+}
+
+pub fn authorize<'a>(dispatcher: &'a Dispatcher, headers: &HeaderMap) -> Result<&'a Grant, Error> {
+    let bearer = || {
+        let (scheme, key) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+        scheme.eq_ignore_ascii_case("bearer").then(|| key.trim().as_bytes())
+    };
+    let key = headers.get("x-api-key").map(|key| key.as_bytes()).or_else(bearer);
+    let key = key
+        .ok_or_else(|| ErrorCode::Unauthorized.because("send an API key as `x-api-key` or `Authorization: Bearer`"))?;
+    dispatcher.keys.grant(key).ok_or_else(|| ErrorCode::Unauthorized.because("this API key is not known"))
+}
+
+async fn read_json(dispatcher: &Dispatcher, body: Body) -> Result<Value, Error> {
+    let limits = &dispatcher.fleet.limits;
+    let announced = body.size_hint().lower();
+    if announced > limits.max_request_bytes as u64 {
+        // Most clients send all before they read, and would see a reset in place of the refusal.
+        if announced <= 8 * limits.max_request_bytes as u64 {
+            tokio::spawn(futures::StreamExt::count(body.into_data_stream()));
+        }
+        return Err(too_large(limits));
+    }
+    let bytes = axum::body::to_bytes(body, limits.max_request_bytes).await.map_err(|_| too_large(limits))?;
+    decode::json(&bytes, limits.max_nesting.into())
+}
+
+pub fn respond(outcome: Outcome, request: Uuid) -> Response {
+    let (status, json) = match outcome {
+        Ok(json) => (StatusCode::OK, json),
+        Err(error) => {
+            let status = StatusCode::from_u16(error.code.http_status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+            (status, Bytes::from(failure(error, request)))
+        }
+    };
+    (status, [(header::CONTENT_TYPE, "application/json")], [("x-request-id", request.to_string())], json)
+        .into_response()
+}
+
+async fn ready(State(dispatcher): State<Arc<Dispatcher>>) -> Response {
+    match dispatcher.fleet.ready().await {
+        Ok(()) => "ok\n".into_response(),
+        Err(error) => respond(Err(error), Uuid::now_v7()),
+    }
+}
+
+async fn no_route(request: Request) -> Response {
+    let asked = format!("{} {}", request.method(), request.uri().path());
+    let id = request.uri().path().split('/').nth(3).unwrap_or("{id}");
+    let known: Vec<_> =
+        Route::all().iter().map(|route| format!("{} {}", route.method, route.path.replace("{id}", id))).collect();
+    let message = decode::unknown("route", &asked, known.iter().map(String::as_str));
+    respond(Err(ErrorCode::NotFound.because(message)), Uuid::now_v7())
+}

@@ -1,0 +1,12 @@
+//! The ways in. Each turns a request into an [`Incoming`](crate::handler::Incoming), and an outcome into its reply.
+
+pub mod http;
+pub mod nats;
+mod refs;
+
+use drover_schemas::{Error, ErrorCode, Limits};
+
+fn too_large(limits: &Limits) -> Error {
+    ErrorCode::PayloadTooLarge
+        .because(format!("the request is larger than the limit of {} bytes", limits.max_request_bytes))
+}

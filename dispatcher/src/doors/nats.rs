@@ -1,0 +1,136 @@
+//! The NATS door.
+
+use std::{sync::Arc, time::Duration};
+
+use async_nats::{Message, Subscriber};
+use bytes::Bytes;
+use drover_schemas::{Error, Namespace, Route, decode};
+use drover_store::{StartError, outcome::Outcome};
+use futures::StreamExt;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use uuid::Uuid;
+
+use super::too_large;
+use crate::{
+    Dispatcher,
+    handler::{Incoming, failure},
+};
+
+const TENANTS: &str = "drover.v1.";
+const OPERATORS: &str = "drover-admin.v1.";
+const QUEUE_GROUP: &str = "drover-dispatchers";
+const REF_TIME: Duration = Duration::from_secs(60 * 60);
+
+pub struct Door {
+    dispatcher: Arc<Dispatcher>,
+    subscriptions: Vec<Subscriber>,
+}
+
+impl Door {
+    pub async fn open(dispatcher: Arc<Dispatcher>) -> Result<Self, StartError> {
+        let bus = &dispatcher.fleet.bus;
+        let mut subscriptions = Vec::new();
+        for tree in [TENANTS, OPERATORS] {
+            let subscribed = bus.client.queue_subscribe(format!("{tree}>"), QUEUE_GROUP.into()).await;
+            subscriptions.push(subscribed.map_err(|error| StartError::new("--nats", error))?);
+        }
+        bus.round_trip().await.map_err(|error| StartError::new("--nats", error))?;
+        Ok(Self { dispatcher, subscriptions })
+    }
+
+    /// After `stop`, leaves the queue group, and answers what NATS had already handed over.
+    pub async fn serve(self, stop: CancellationToken) {
+        let (dispatcher, tasks) = (&self.dispatcher, &TaskTracker::new());
+        let take = |message| drop(tasks.spawn(answer(dispatcher.clone(), message)));
+        let stop = &stop;
+        futures::future::join_all(self.subscriptions.into_iter().map(async |mut subscription| {
+            while let Some(Some(message)) = stop.run_until_cancelled(subscription.next()).await {
+                take(message);
+            }
+            let drained = async {
+                subscription.drain().await.ok()?;
+                while let Some(message) = subscription.next().await {
+                    take(message);
+                }
+                Some(())
+            };
+            let _ = tokio::time::timeout(Duration::from_secs(2), drained).await;
+        }))
+        .await;
+        tasks.close();
+        tasks.wait().await;
+        dispatcher.fleet.bus.flush().await;
+    }
+}
+
+async fn answer(dispatcher: Arc<Dispatcher>, message: Message) {
+    let request = Uuid::now_v7();
+    let outcome = command(&dispatcher, &message, request).await;
+    let Some(subject) = message.reply.filter(|subject| may_reply_to(subject)) else { return };
+    let fitted = match outcome {
+        Ok(json) => dispatcher.fit(json, dispatcher.fleet.bus.largest_message(), REF_TIME).await,
+        failed => failed,
+    };
+    let json = fitted.unwrap_or_else(|error| Bytes::from(failure(error, request)));
+    if let Err(error) = dispatcher.fleet.bus.client.publish(subject, json).await {
+        tracing::warn!(%request, %error, "a reply was not sent");
+    }
+}
+
+async fn command(dispatcher: &Dispatcher, message: &Message, request: Uuid) -> Outcome {
+    let (namespace, route, id) = resolve(&message.subject)?;
+    let limits = &dispatcher.fleet.limits;
+    if message.payload.len() > limits.max_request_bytes {
+        return Err(too_large(limits));
+    }
+    let body = decode::json(&message.payload, limits.max_nesting.into())?;
+    let key = message.headers.iter().flat_map(|headers| headers.iter()).find_map(|(name, values)| {
+        AsRef::<str>::as_ref(name).eq_ignore_ascii_case("idempotency-key").then(|| values.first()).flatten()
+    });
+    let idempotency_key = key.map(|key| key.as_str().as_bytes());
+    dispatcher.handle(Incoming { request, namespace, route, id, body, idempotency_key }).await
+}
+
+fn resolve(subject: &str) -> Result<(Namespace, &'static Route, &str), Error> {
+    let (namespace, rest, operator) = match subject.strip_prefix(OPERATORS) {
+        Some(rest) => ("default", rest, true),
+        None => {
+            let rest = subject.strip_prefix(TENANTS).unwrap_or_default();
+            let (namespace, rest) = rest.split_once('.').unwrap_or((rest, ""));
+            (namespace, rest, false)
+        }
+    };
+    let (route, id) = Route::by_subject(rest, operator)?;
+    Ok((namespace.parse()?, route, id))
+}
+
+/// A dispatcher may publish where its caller may not: in Drover's own trees, and to the server's APIs.
+fn may_reply_to(subject: &str) -> bool {
+    let root = subject.split('.').next().unwrap_or_default();
+    !(root.starts_with('$') || matches!(root, "drover" | "drover-admin" | "drover-int" | "*" | ">"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn replies_go_only_to_subjects_that_are_not_drovers_or_the_servers() {
+        for own in [
+            "drover.v1.other.session.create",
+            "drover.events.a.b",
+            "drover-int.v1.worker.w",
+            "drover-admin.x",
+            "$JS.API.X",
+        ] {
+            assert!(!may_reply_to(own), "{own}");
+        }
+        assert!(may_reply_to("_INBOX.a.b") && may_reply_to("drovers.inbox"));
+    }
+
+    #[test]
+    fn a_tenants_subject_cannot_name_an_operators_command() {
+        assert!(resolve("drover.v1.shop.worker.list").is_err());
+        assert!(resolve("drover-admin.v1.worker.list").unwrap().1.operator);
+    }
+}

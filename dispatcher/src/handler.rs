@@ -1,0 +1,127 @@
+//! The one handler behind every door.
+
+use std::time::Duration;
+
+use drover_schemas::{
+    Command, Error, ErrorCode, ErrorReply, Namespace, Route, Session, SessionCommand, SessionRef, Status, WorkerId,
+    Workers,
+};
+use drover_store::{
+    bus::{Answer, Call, Request},
+    outcome::{Outcome, reply},
+    record::Record,
+    redis::Op,
+};
+use serde_json::Value;
+use tracing::Instrument;
+use uuid::Uuid;
+
+use crate::Dispatcher;
+
+/// A request as a door received it.
+pub struct Incoming<'a> {
+    pub request: Uuid,
+    pub namespace: Namespace,
+    pub route: &'static Route,
+    /// The text in the place of the route's `{id}`.
+    pub id: &'a str,
+    pub body: Value,
+    pub idempotency_key: Option<&'a [u8]>,
+}
+
+/// The JSON of a failure.
+pub fn failure(error: Error, request: Uuid) -> Vec<u8> {
+    drover_store::json(&ErrorReply { error: Error { request_id: Some(request.to_string()), ..error } })
+}
+
+pub fn no_such_session(session: &SessionRef) -> Error {
+    ErrorCode::NotFound.because(format!("there is no session `{session}`"))
+}
+
+impl Incoming<'_> {
+    fn op(&self) -> Result<Op, Error> {
+        let Some(key) = self.idempotency_key.filter(|_| !self.route.reads_only()) else {
+            return Ok(Op::unkeyed(self.request));
+        };
+        if !(1..=255).contains(&key.len()) {
+            return Err(Error::invalid("Idempotency-Key: must have 1 to 255 bytes"));
+        }
+        let mut body = self.body.clone();
+        body.sort_all_objects();
+        Ok(Op::keyed(self.request, &self.namespace, key, &drover_store::json(&(self.route.subject, self.id, body))))
+    }
+}
+
+impl Dispatcher {
+    pub async fn handle(&self, incoming: Incoming<'_>) -> Outcome {
+        let Ok(_permit) = self.in_flight.try_acquire() else {
+            return Err(
+                ErrorCode::Busy.because("the dispatcher is at its limit of commands in flight (--max-in-flight)")
+            );
+        };
+        let span = tracing::info_span!("command", request = %incoming.request, command = incoming.route.subject);
+        let op = incoming.op()?;
+        let command = incoming.route.decode(incoming.id, incoming.body, &self.fleet.limits)?;
+        self.execute(&Call { namespace: incoming.namespace, op }, command).instrument(span).await
+    }
+
+    pub async fn execute(&self, call: &Call, command: Command) -> Outcome {
+        match command {
+            Command::CreateSession(body) => self.create(call, body).await,
+            Command::ListSessions(query) => reply(&self.list_sessions(&call.namespace, &query).await?),
+            Command::GetSession(session) => reply(&self.record(&call.namespace, &session).await?.view()),
+            Command::Session(session, SessionCommand::Fork) => self.fork(call, session).await,
+            Command::Session(session, SessionCommand::Release) => self.release(call, session).await,
+            Command::Session(session, command) => self.deliver(call, session, command).await,
+            Command::ListWorkers => {
+                reply(&Workers { data: patiently(|| async { Ok(self.fleet.redis.workers(None).await?) }).await? })
+            }
+            Command::Drain { worker, draining } => self.drain(&worker, draining).await,
+        }
+    }
+
+    pub async fn record(&self, namespace: &Namespace, session: &SessionRef) -> Result<Record, Error> {
+        patiently(|| self.fleet.redis.record(namespace, session)).await?.ok_or_else(|| no_such_session(session))
+    }
+
+    /// Releasing a session that has ended is no error.
+    async fn release(&self, call: &Call, session: SessionRef) -> Outcome {
+        match self.deliver(call, session.clone(), SessionCommand::Release).await {
+            Err(error) if error.code == ErrorCode::SessionEnded => {
+                reply(&self.record(&call.namespace, &session).await?.view())
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// A fork is made paused. That of a running session is then started, where there is room.
+    async fn fork(&self, call: &Call, session: SessionRef) -> Outcome {
+        let paused = self.deliver(call, session.clone(), SessionCommand::Fork).await?;
+        let source = self.record(&call.namespace, &session).await;
+        let (Ok(fork), Ok(Status::Running)) =
+            (serde_json::from_slice::<Session>(&paused), source.map(|source| source.status))
+        else {
+            return Ok(paused);
+        };
+        let start = Call { op: call.op.then("start"), ..call.clone() };
+        Ok(self.deliver(&start, SessionRef::Id(fork.id), SessionCommand::Resume).await.unwrap_or(paused))
+    }
+
+    async fn drain(&self, worker: &WorkerId, draining: bool) -> Outcome {
+        if self.fleet.redis.workers(Some(worker)).await?.is_empty() {
+            return Err(ErrorCode::NotFound.because(format!("there is no worker `{worker}`")));
+        }
+        match self.fleet.bus.ask(worker, &Request::Drain(draining), Duration::from_secs(5)).await {
+            Ok(Answer::Done(outcome)) => outcome,
+            Ok(_) => Err(ErrorCode::Unavailable.because("the worker is stopping")),
+            Err(error) => Err(ErrorCode::Unavailable.because(error.to_string())),
+        }
+    }
+}
+
+/// Repeats a read for a few seconds while Redis is away, so that its restart fails no request.
+pub async fn patiently<T, F: Future<Output = Result<T, Error>>>(read: impl FnMut() -> F) -> Result<T, Error> {
+    use backon::{ExponentialBuilder, Retryable};
+    let backoff = ExponentialBuilder::new().with_min_delay(Duration::from_millis(25)).with_max_times(6).with_jitter();
+    read.retry(backoff).when(|error| error.code == ErrorCode::Unavailable).await
+}

@@ -1,0 +1,105 @@
+//! The background duties: takeover, retention and garbage. Every dispatcher does them, and none needs another.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use drover_schemas::{Error, ErrorCode, Namespace, SessionCommand, SessionId, SessionRef};
+use drover_store::{bus::Call, record::Record, redis::Op};
+use tokio::{task::JoinSet, time::MissedTickBehavior};
+use uuid::Uuid;
+
+use crate::{
+    Dispatcher,
+    placement::{Declines, Need},
+};
+
+/// Also how Redis tells that it is serving: it takes a second without a call for an outage.
+const TICK: Duration = Duration::from_millis(200);
+const SPILL_SWEEP: Duration = Duration::from_secs(5 * 60);
+const TIDY_AGAIN: Duration = Duration::from_secs(60);
+const MOST_TAKEOVERS: usize = 64;
+const MOST_TIDYINGS: usize = 16;
+
+/// Tasks, at most one for each session.
+#[derive(Default)]
+struct Duties {
+    tasks: JoinSet<Result<(), Error>>,
+    sessions: HashMap<tokio::task::Id, SessionId>,
+}
+
+impl Duties {
+    fn start(&mut self, id: SessionId, duty: impl Future<Output = Result<(), Error>> + Send + 'static) {
+        if !self.sessions.values().any(|busy| *busy == id) {
+            self.sessions.insert(self.tasks.spawn(duty).id(), id);
+        }
+    }
+
+    /// Forgets those that have finished, and counts the rest.
+    fn reap(&mut self, duty: &str) -> usize {
+        while let Some(finished) = self.tasks.try_join_next_with_id() {
+            let (task, result) =
+                finished.unwrap_or_else(|error| (error.id(), Err(ErrorCode::Unavailable.because(error.to_string()))));
+            if let (Some(session), Err(error)) = (self.sessions.remove(&task), result) {
+                tracing::warn!(%session, %error, "{duty} failed, and will be tried again");
+            }
+        }
+        self.tasks.len()
+    }
+}
+
+pub async fn run(dispatcher: Arc<Dispatcher>) {
+    tokio::join!(sessions(&dispatcher), spills(&dispatcher));
+}
+
+async fn sessions(dispatcher: &Arc<Dispatcher>) {
+    let (mut takeovers, mut tidyings) = (Duties::default(), Duties::default());
+    let mut tick = tokio::time::interval(TICK);
+    tick.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    loop {
+        tick.tick().await;
+        let taking_over = takeovers.reap("a takeover");
+        let room = MOST_TIDYINGS.saturating_sub(tidyings.reap("tidying"));
+        let Ok(sweep) = dispatcher.fleet.redis.sweep(4 * MOST_TAKEOVERS, room, TIDY_AGAIN).await else { continue };
+        for (namespace, id) in sweep.orphans.into_iter().take(MOST_TAKEOVERS.saturating_sub(taking_over)) {
+            takeovers.start(id, take_over(dispatcher.clone(), namespace, id));
+        }
+        for (namespace, id) in sweep.due {
+            tidyings.start(id, tidy(dispatcher.clone(), namespace, id));
+        }
+        if let Some(id) = sweep.unborn {
+            tidyings.start(id, bury_unborn(dispatcher.clone(), id));
+        }
+    }
+}
+
+async fn take_over(dispatcher: Arc<Dispatcher>, namespace: Namespace, id: SessionId) -> Result<(), Error> {
+    let routed = dispatcher.fleet.redis.route(&namespace, Some(&SessionRef::Id(id)), None).await?;
+    if let Some(found) = routed.session.filter(|found| found.holder.is_none()) {
+        dispatcher
+            .adopt(Need { id, status: found.status, to_run: false, worker: None }, &mut Declines::default())
+            .await?;
+    }
+    Ok(())
+}
+
+async fn tidy(dispatcher: Arc<Dispatcher>, namespace: Namespace, id: SessionId) -> Result<(), Error> {
+    let call = Call { namespace, op: Op::unkeyed(Uuid::now_v7()) };
+    match dispatcher.deliver(&call, SessionRef::Id(id), SessionCommand::Tidy).await {
+        Err(error) if error.code != ErrorCode::NotFound => Err(error),
+        _ => Ok(()),
+    }
+}
+
+/// Redis has said that this fork will never get a record, which a missing record alone would not prove.
+async fn bury_unborn(dispatcher: Arc<Dispatcher>, id: SessionId) -> Result<(), Error> {
+    dispatcher.fleet.snapshots.bury(&Record::owner(id), u64::MAX).await?;
+    Ok(dispatcher.fleet.redis.forget_unborn(id).await?)
+}
+
+async fn spills(dispatcher: &Dispatcher) {
+    loop {
+        if let Err(error) = dispatcher.fleet.spills.sweep().await {
+            tracing::warn!(%error, "expired objects were not swept");
+        }
+        tokio::time::sleep(SPILL_SWEEP).await;
+    }
+}
