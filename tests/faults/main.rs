@@ -1,0 +1,10 @@
+//! The promise: whatever dies, no acknowledged work is lost and no action runs twice.
+
+mod chaos;
+mod checker;
+mod counter;
+mod deploys;
+mod model;
+mod outages;
+mod steps;
+mod takeover;
