@@ -1,9 +1,57 @@
 //! The `drover` binary.
 
-use drover_browser::jail;
+mod cli;
+mod client;
+mod config;
+mod demo;
+mod dev;
+mod logging;
+mod signals;
 
-fn main() {
+use std::process::ExitCode;
+
+use anyhow::Context;
+use cli::{Invocation, Role};
+use drover_browser::jail;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use signals::Shutdown;
+
+fn main() -> ExitCode {
     if std::env::args_os().nth(1).is_some_and(|word| word == jail::INIT_COMMAND) {
         jail::init();
     }
+    let invocation = cli::parse(std::env::args_os().collect()).unwrap_or_else(|error| error.exit());
+    match run(invocation) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(Invocation { role, logging }: Invocation) -> anyhow::Result<()> {
+    logging.install()?;
+    #[allow(deprecated, reason = "ring is the one TLS provider in the build")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    // Each session holds pipes and sockets, and the usual soft limit of 1,024 is reached early.
+    let most = getrlimit(Resource::Nofile).maximum;
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
+
+    let mut runtime = match role {
+        Role::Dispatcher(_) | Role::Worker(_) => tokio::runtime::Builder::new_multi_thread(),
+        // A child is tied to the thread that started it, so these start theirs from the main one.
+        Role::Dev(_) | Role::Demo(_) => tokio::runtime::Builder::new_current_thread(),
+    };
+    runtime.enable_all().build().context("cannot start the runtime")?.block_on(async {
+        let shutdown = Shutdown::listen().context("cannot listen for signals")?;
+        let (stop, pause) = (shutdown.stop.clone(), shutdown.pause.clone());
+        match role {
+            Role::Dispatcher(options) => drover_dispatcher::run(*options, stop).await?,
+            Role::Worker(options) => drover_worker::run(*options, stop, pause).await?,
+            Role::Dev(options) => dev::run(options, stop).await?,
+            Role::Demo(passed) => demo::run(passed, stop).await?,
+        }
+        Ok(())
+    })
 }

@@ -1,0 +1,82 @@
+//! The commands and their flags.
+
+use std::ffi::OsString;
+
+use clap::{ArgMatches, Args, Command, FromArgMatches};
+
+use crate::logging::Logging;
+use crate::{config, dev};
+
+pub struct Invocation {
+    pub role: Role,
+    pub logging: Logging,
+}
+
+pub enum Role {
+    Dispatcher(Box<drover_dispatcher::Options>),
+    Worker(Box<drover_worker::Options>),
+    Dev(dev::Options),
+    Demo(dev::Passed),
+}
+
+pub fn parse(argv: Vec<OsString>) -> Result<Invocation, clap::Error> {
+    let matches = config::parse(command(), argv)?;
+    let Some((name, flags)) = matches.subcommand() else { unreachable!("a subcommand is required") };
+    Ok(Invocation { role: role(name, flags)?, logging: Logging::from_arg_matches(flags)? })
+}
+
+fn role(name: &str, flags: &ArgMatches) -> Result<Role, clap::Error> {
+    let passed = || dev::Passed::read(flags, &dispatcher(), &worker());
+    Ok(match name {
+        "dispatcher" => Role::Dispatcher(Box::new(FromArgMatches::from_arg_matches(flags)?)),
+        "worker" => Role::Worker(Box::new(FromArgMatches::from_arg_matches(flags)?)),
+        "dev" => Role::Dev(dev::Options { passed: passed()?, ..FromArgMatches::from_arg_matches(flags)? }),
+        "demo" => Role::Demo(passed()?),
+        _ => unreachable!("clap knows only these"),
+    })
+}
+
+fn command() -> Command {
+    let dev = dev::Passed::offer(dev::Options::augment_args(Command::new("dev")), &dispatcher(), &worker(), |_| true);
+    // The demo takes no `--store`, so that a variable meant for a real fleet cannot send it there.
+    let for_demo =
+        |flag: &str| ["allow-private-network", "chrome", "isolation", "lease-ttl", "log", "log-format"].contains(&flag);
+    let demo = dev::Passed::offer(Command::new("demo"), &dispatcher(), &worker(), for_demo)
+        .mut_arg("log", |log| log.default_value("error"))
+        .mut_arg("lease_ttl", |ttl| ttl.default_value("2"));
+    let about = |command: Command, about: &'static str| command.about(about).long_about(None);
+    Command::new("drover")
+        .about(env!("CARGO_PKG_DESCRIPTION"))
+        .version(env!("CARGO_PKG_VERSION"))
+        .subcommand_required(true)
+        .arg_required_else_help(true)
+        .subcommands([
+            about(demo, "Watch a logged-in session survive a move, a pause and the death of its worker"),
+            about(dev, "Run a whole fleet on this machine"),
+            about(dispatcher(), "Serve the NATS and HTTP doors, and place sessions on workers"),
+            about(worker(), "Run browser sessions"),
+        ])
+}
+
+fn dispatcher() -> Command {
+    Logging::augment_args(drover_dispatcher::Options::augment_args(Command::new("dispatcher")))
+}
+
+fn worker() -> Command {
+    Logging::augment_args(drover_worker::Options::augment_args(Command::new("worker")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_flags_are_consistent_and_each_is_in_the_manual() {
+        let command = config::extend(command());
+        command.clone().debug_assert();
+        let manual = include_str!("../docs/configuration.md");
+        let flags = command.get_subcommands().flat_map(Command::get_arguments).filter_map(|arg| arg.get_long());
+        let missing: Vec<_> = flags.filter(|flag| !manual.contains(&format!("`--{flag}`"))).collect();
+        assert!(missing.is_empty(), "docs/configuration.md lacks {missing:?}");
+    }
+}
