@@ -55,7 +55,8 @@ async fn each_limit_stops_the_jail_that_passes_it_and_not_its_neighbour() {
 #[tokio::test]
 async fn a_jail_can_write_only_where_it_is_measured_and_knows_nothing_of_the_worker() {
     let rig = shell_under(Limits::default()).await;
-    let writable = "for d in / /* /dev/shm /usr/* /etc/*; do (: >$d/.probe) 2>&- && rm $d/.probe && echo $d; done";
+    let writable =
+        "for d in / /* /dev/shm /usr/* /usr/local/* /etc/*; do (: >$d/.probe) 2>&- && rm $d/.probe && echo $d; done";
     let mut jail = run(&rig, &format!("{writable}; env | cut -d= -f1 | sort; ls /proc/self/fd; exit")).await;
     let mut output = String::new();
     within("the output", jail.messages.read_to_string(&mut output)).await.unwrap();

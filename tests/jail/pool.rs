@@ -14,7 +14,10 @@ async fn until(what: &str, holds: impl Fn() -> bool) {
 
 async fn take_working(pool: &Pool) -> Instance {
     let instance = pool.take(&LaunchSettings::default()).await.unwrap();
-    assert_eq!(act(&instance, json!({"action": "evaluate", "expression": "6 * 7"})).await["value"], 42);
+    assert_eq!(
+        act(&instance, json!({"action": "evaluate", "expression": "document.body.innerHTML"})).await["value"],
+        ""
+    );
     instance
 }
 

@@ -1,8 +1,9 @@
 //! The worker's scratch folder, and each session's folders in it.
 
+use std::env::temp_dir;
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use tokio::runtime::Handle;
 use tokio_util::task::TaskTracker;
 
 use super::Isolation;
+use super::sandbox::is_seen_by_jails;
 
 const PREFIX: &str = "drover-sessions-";
 
@@ -26,8 +28,16 @@ pub(super) struct Scratch {
 
 impl Scratch {
     pub fn claim(parent: &Path, tasks: TaskTracker) -> io::Result<Self> {
-        fs::create_dir_all(parent)?;
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(parent)?;
         let parent = parent.canonicalize()?;
+        if ![0, rustix::process::geteuid().as_raw()].contains(&parent.metadata()?.uid())
+            && parent.starts_with(temp_dir())
+        {
+            return Err(io::Error::other("another user made it, and could swap what is in it"));
+        }
+        if is_seen_by_jails(&parent) {
+            return Err(io::Error::other("every session could read it there"));
+        }
         loop {
             let private = fs::Permissions::from_mode(0o700);
             let path = tempfile::Builder::new().prefix(PREFIX).permissions(private).tempdir_in(&parent)?.keep();

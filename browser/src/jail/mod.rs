@@ -91,7 +91,7 @@ impl Launcher {
         let LauncherOptions { isolation, chrome, scratch, init, limits } = options;
         let tasks = TaskTracker::new();
         let folder = Scratch::claim(&scratch, tasks.clone())
-            .map_err(|error| unavailable(format!("cannot use the scratch folder {}: {error}", scratch.display())))?;
+            .map_err(|error| unavailable(format!("cannot use {} as --scratch: {error}", scratch.display())))?;
         let launcher = Self(Arc::new(Inner {
             binaries: Binaries::find(chrome.as_deref())?,
             sandbox: Sandbox::new(isolation, &init).await?,

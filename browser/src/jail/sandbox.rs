@@ -27,6 +27,9 @@ const SYSTEM: [&str; 11] = [
     "/var/cache/fontconfig",
 ];
 
+/// Within those, the places where operators keep their own applications and settings. A jail finds them empty.
+const HIDDEN: [&str; 2] = ["/usr/src", "/usr/local/etc"];
+
 /// The init program comes as an open file, so an upgrade that replaces it on disk does not affect a running worker.
 const INIT_AS_STDOUT: &str = "/proc/self/fd/1";
 
@@ -89,12 +92,19 @@ fn confine(bubblewrap: &mut Command, home: &Home, shown: &[&Path]) {
             _ => bubblewrap.args(["--ro-bind-try", path, path]),
         };
     }
-    for path in shown.iter().filter(|path| !path.starts_with("/usr")) {
+    let hidden = HIDDEN.into_iter().filter(|path| Path::new(path).is_dir());
+    bubblewrap.args(hidden.clone().flat_map(|path| ["--tmpfs", path]));
+    for path in shown.iter().filter(|path| !is_seen_by_jails(path)) {
         bubblewrap.arg("--ro-bind").args([path, path]);
     }
+    bubblewrap.args(hidden.flat_map(|path| ["--remount-ro", path]));
     bubblewrap.arg("--bind").args([home.profile(), home.inner_profile()]);
     bubblewrap.arg("--bind").args([home.workspace(), home.inner_workspace()]);
     bubblewrap.args(["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/", "--", INIT_AS_STDOUT]);
+}
+
+pub(super) fn is_seen_by_jails(path: &Path) -> bool {
+    SYSTEM.iter().any(|seen| path.starts_with(seen)) && !HIDDEN.iter().any(|hidden| path.starts_with(hidden))
 }
 
 async fn has_user_namespaces() -> bool {

@@ -9,13 +9,15 @@ mod socks;
 mod upstream;
 
 use std::io;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use drover_browser::NetworkLog;
 use drover_schemas::Settings;
 use drover_store::address::AddressCheck;
-use tokio::io::{AsyncRead, AsyncWrite};
+use futures::future::{Either, try_select};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
@@ -28,6 +30,8 @@ use self::route::{Failure, Route, Target};
 const MAX_CONNECTIONS: usize = 600;
 /// How long a client has to say where it wants to go, and an upstream proxy to answer.
 const HANDSHAKE_TIME: Duration = Duration::from_secs(30);
+/// How long one end may go on after the other has closed. Sites that never close must not use up the connections.
+const HALF_CLOSED_TIME: Duration = Duration::from_secs(60);
 
 /// One session's proxy. It starts closed, and ends, with all its connections, when the last clone is dropped.
 #[derive(Clone)]
@@ -125,12 +129,22 @@ async fn first_byte(client: &TcpStream) -> io::Result<u8> {
     }
 }
 
-async fn relay(mut client: impl AsyncRead + AsyncWrite + Unpin, mut site: Gated) -> io::Result<()> {
+async fn relay(client: impl AsyncRead + AsyncWrite, site: Gated) -> io::Result<()> {
     let permit = site.permit().clone();
-    permit
-        .unless_revoked(tokio::io::copy_bidirectional_with_sizes(&mut client, &mut site, 16 << 10, 32 << 10))
-        .await??;
-    Ok(())
+    let ((from_client, to_client), (from_site, to_site)) = (tokio::io::split(client), tokio::io::split(site));
+    let both_ways = async {
+        let (up, down) = (pin!(pass_on(from_client, to_site, 16 << 10)), pin!(pass_on(from_site, to_client, 32 << 10)));
+        match try_select(up, down).await.map_err(|failed| failed.factor_first().0)? {
+            Either::Left(((), down)) => timeout(HALF_CLOSED_TIME, down).await?,
+            Either::Right(((), up)) => timeout(HALF_CLOSED_TIME, up).await?,
+        }
+    };
+    permit.unless_revoked(both_ways).await?
+}
+
+async fn pass_on(from: impl AsyncRead + Unpin, mut to: impl AsyncWrite + Unpin, buffer: usize) -> io::Result<()> {
+    tokio::io::copy_buf(&mut BufReader::with_capacity(buffer, from), &mut to).await?;
+    to.shutdown().await
 }
 
 impl Shared {

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use drover_browser::jail::{Chrome, Home, Launcher, Process};
 use drover_browser::{Browser, BrowserOptions, NetworkLog};
+use drover_schemas::action::{Action, Evaluate, Step};
 use drover_schemas::{Error, ErrorCode, LaunchSettings};
 use drover_store::address::AddressCheck;
 use futures::stream::{FuturesUnordered, StreamExt};
@@ -110,7 +111,7 @@ impl Pool {
         };
         match promised {
             Some(promised) => promised.await.unwrap_or_else(|_| Err(unavailable("the worker is stopping"))),
-            None => self.shared.start_default().await,
+            None => self.shared.counted(self.shared.start_default()).await,
         }
     }
 
@@ -175,7 +176,7 @@ impl Shared {
                 (next, Vec::from_iter(state.ready.iter().map(|instance| instance.process.clone())))
             };
             match next {
-                Next::Start => self.deliver(self.start_default().await),
+                Next::Start => self.refill().await,
                 Next::Discard => {}
                 Next::Wait(until) => {
                     let mut exits: FuturesUnordered<_> = warm.iter().map(Process::exited).collect();
@@ -189,7 +190,17 @@ impl Shared {
         }
     }
 
-    fn deliver(&self, started: Result<Instance, Error>) {
+    async fn refill(&self) {
+        let started = self
+            .counted(async {
+                let instance = self.start_default().await?;
+                let is_awaited = matches!(self.state.lock().refill, Refill::Promised(_));
+                if !is_awaited {
+                    self.warm_up(&instance).await?;
+                }
+                Ok(instance)
+            })
+            .await;
         let mut state = self.state.lock();
         let unclaimed = match std::mem::take(&mut state.refill) {
             Refill::Promised(promise) => promise.send(started).err(),
@@ -198,8 +209,22 @@ impl Shared {
         state.ready.extend(unclaimed.and_then(Result::ok));
     }
 
+    async fn warm_up(&self, instance: &Instance) -> Result<(), Error> {
+        let action = Action::Evaluate(Evaluate { expression: include_str!("warm_up.js").into() });
+        let step = Step { action, timeout_ms: self.launch_timeout.as_millis().try_into().ok() };
+        match instance.browser.run(&step, None, &CancellationToken::new()).await.error {
+            Some(error) => Err(unavailable(&format!("Chrome cannot draw a page: {error}"))),
+            None => Ok(()),
+        }
+    }
+
     async fn start_default(&self) -> Result<Instance, Error> {
-        let started = async { self.start(self.launcher.home()?, &LaunchSettings::default()).await }.await;
+        self.start(self.launcher.home()?, &LaunchSettings::default()).await
+    }
+
+    /// Lets a launch count towards the pool's health.
+    async fn counted(&self, launch: impl Future<Output = Result<Instance, Error>>) -> Result<Instance, Error> {
+        let started = launch.await;
         if let Err(error) = &started {
             tracing::warn!(%error, "cannot start a browser");
         }
