@@ -17,6 +17,7 @@ pub enum Role {
     Worker(Box<drover_worker::Options>),
     Dev(dev::Options),
     Demo(dev::Passed),
+    Rebuild(Box<drover_store::Options>),
 }
 
 pub fn parse(argv: Vec<OsString>) -> Result<Invocation, clap::Error> {
@@ -32,6 +33,7 @@ fn role(name: &str, flags: &ArgMatches) -> Result<Role, clap::Error> {
         "worker" => Role::Worker(Box::new(FromArgMatches::from_arg_matches(flags)?)),
         "dev" => Role::Dev(dev::Options { passed: passed()?, ..FromArgMatches::from_arg_matches(flags)? }),
         "demo" => Role::Demo(passed()?),
+        "rebuild" => Role::Rebuild(Box::new(FromArgMatches::from_arg_matches(flags)?)),
         _ => unreachable!("clap knows only these"),
     })
 }
@@ -55,15 +57,24 @@ fn command() -> Command {
             about(dev, "Run a whole fleet on this machine"),
             about(dispatcher(), "Serve the NATS and HTTP doors, and place sessions on workers"),
             about(worker(), "Run browser sessions"),
+            about(
+                flags::<drover_store::Options>("rebuild"),
+                "Bring sessions back from their snapshots, after Redis has lost its data",
+            ),
         ])
 }
 
 fn dispatcher() -> Command {
-    Logging::augment_args(drover_dispatcher::Options::augment_args(Command::new("dispatcher")))
+    flags::<drover_dispatcher::Options>("dispatcher")
 }
 
 fn worker() -> Command {
-    Logging::augment_args(drover_worker::Options::augment_args(Command::new("worker")))
+    flags::<drover_worker::Options>("worker")
+}
+
+/// A subcommand with the flags of `Options`, and those for logs.
+fn flags<Options: Args>(name: &'static str) -> Command {
+    Logging::augment_args(Options::augment_args(Command::new(name)))
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@ mod config;
 mod demo;
 mod dev;
 mod logging;
+mod rebuild;
 mod signals;
 
 use std::process::ExitCode;
@@ -39,9 +40,9 @@ fn run(Invocation { role, logging }: Invocation) -> anyhow::Result<()> {
     let _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
 
     let mut runtime = match role {
-        Role::Dispatcher(_) | Role::Worker(_) => tokio::runtime::Builder::new_multi_thread(),
         // A child is tied to the thread that started it, so these start theirs from the main one.
         Role::Dev(_) | Role::Demo(_) => tokio::runtime::Builder::new_current_thread(),
+        _ => tokio::runtime::Builder::new_multi_thread(),
     };
     runtime.enable_all().build().context("cannot start the runtime")?.block_on(async {
         let shutdown = Shutdown::listen().context("cannot listen for signals")?;
@@ -50,6 +51,7 @@ fn run(Invocation { role, logging }: Invocation) -> anyhow::Result<()> {
             Role::Dispatcher(options) => drover_dispatcher::run(*options, stop).await?,
             Role::Worker(options) => drover_worker::run(*options, stop, pause).await?,
             Role::Dev(options) => dev::run(options, stop).await?,
+            Role::Rebuild(options) => rebuild::run(*options, stop).await?,
             Role::Demo(passed) => demo::run(passed, stop).await?,
         }
         Ok(())
