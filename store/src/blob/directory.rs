@@ -13,7 +13,7 @@ use std::{
 use bytes::Bytes;
 use tempfile::TempPath;
 
-use super::{BlobError, Object, Result};
+use super::{BlobError, Object, Result, buffer};
 
 /// Holds writes in progress. No key can name it, and while it is missing the store counts as away, not as empty.
 const INCOMING: &str = ".incoming";
@@ -57,7 +57,7 @@ impl Directory {
             let mut file = File::open(path)?;
             let Range { start, end } = range.unwrap_or(0..u64::MAX);
             let len = end.min(file.metadata()?.len()).saturating_sub(start);
-            let mut data = Vec::with_capacity(len as usize);
+            let mut data = buffer::with_room_for(len as usize);
             file.seek(SeekFrom::Start(start))?;
             file.take(len).read_to_end(&mut data)?;
             Ok(data.into())

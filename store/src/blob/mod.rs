@@ -1,5 +1,6 @@
 //! Objects in S3 or in a directory, behind one interface.
 
+pub(crate) mod buffer;
 mod directory;
 mod s3;
 

@@ -20,7 +20,7 @@ use bytes::Bytes;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::time::Instant;
 
-use super::{BlobError, Object, Result};
+use super::{BlobError, Object, Result, buffer};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long S3 may be silent. An upload gets a second more for each MiB.
@@ -103,7 +103,7 @@ impl S3 {
             }
         });
         let Some(mut object) = answer.await? else { return Ok(Bytes::new()) };
-        let mut data = Vec::with_capacity(object.content_length.unwrap_or(0).clamp(0, 64 << 20) as usize);
+        let mut data = buffer::with_room_for(object.content_length.unwrap_or(0).clamp(0, 64 << 20) as usize);
         let broken = |error| Failure::Transient(causes(&error));
         while let Some(frame) = within(PATIENCE, async { object.body.try_next().await.map_err(broken) }).await? {
             data.extend_from_slice(&frame);

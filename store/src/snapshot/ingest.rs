@@ -18,10 +18,11 @@ use super::{
     jobs::{Jobs, blocking},
     vault::{Pack, Vault},
 };
+use crate::blob::buffer;
 
 const MIN_CHUNK: u32 = 32 << 10;
 const AVERAGE_CHUNK: u32 = 128 << 10;
-pub(super) const MAX_CHUNK: u32 = 512 << 10;
+const MAX_CHUNK: u32 = 512 << 10;
 /// Up to this many bytes of chunks travel in the manifest, so that a small commit is one request.
 pub(super) const INLINE_LIMIT: usize = 128 << 10;
 
@@ -108,31 +109,31 @@ struct Cutter {
 }
 
 impl Cutter {
-    /// About a pack's worth of chunks.
+    /// Up to a pack's worth of chunks.
     fn next_batch(&mut self) -> std::io::Result<Vec<Piece>> {
-        let (mut pieces, mut room) = (Vec::new(), Pack::SIZE);
-        while room >= 2 * u64::from(MAX_CHUNK)
-            && let Some((file, mut extent)) = self.queue.pop_front()
-        {
-            let window = extent.read(room)?;
-            let is_last = window.len() as u64 == extent.len();
-            let mut used = 0;
-            for len in chunk_lengths(&window) {
-                // The window's end is no cut: what is near it is read again with what follows.
-                if !is_last && window.len() - used < MAX_CHUNK as usize {
+        let mut batch = buffer::zeroed(self.remaining.min(Pack::SIZE) as usize);
+        let (mut cuts, mut end) = (Vec::new(), 0);
+        while let Some((file, extent)) = self.queue.front_mut() {
+            let len = extent.len().min((batch.len() - end) as u64) as usize;
+            let (window, is_whole, start) = (&mut batch[end..end + len], len as u64 == extent.len(), end);
+            extent.read(window)?;
+            for chunk in chunk_lengths(window) {
+                // The batch's end is no cut: what is near it is read again with what follows.
+                if !is_whole && start + len - end < MAX_CHUNK as usize {
                     break;
                 }
-                pieces.push(Piece { file, at: extent.at + used as u64, plain: window.slice(used..used + len) });
-                used += len;
+                cuts.push((*file, extent.at + (end - start) as u64, end..end + chunk));
+                end += chunk;
             }
-            room -= window.len() as u64;
-            self.remaining -= used as u64;
-            if !is_last {
-                extent.advance(used as u64);
-                self.queue.push_front((file, extent));
+            if !is_whole {
+                extent.advance((end - start) as u64);
+                break;
             }
+            self.queue.pop_front();
         }
-        Ok(pieces)
+        self.remaining -= end as u64;
+        let batch = Bytes::from(batch);
+        Ok(cuts.into_iter().map(|(file, at, range)| Piece { file, at, plain: batch.slice(range) }).collect())
     }
 }
 
@@ -171,7 +172,7 @@ impl Sorter {
     fn keep_inline(&self, chunks: &Chunks) -> Option<Written> {
         let mut room = self.inline_room.lock();
         *room = room.checked_sub(chunks.iter().map(|(_, plain)| plain.len()).sum())?;
-        // Copied, or each would keep its whole window alive.
+        // Copied, or each would keep its whole batch alive.
         Some(Written::Inline(chunks.iter().map(|(digest, plain)| (*digest, Bytes::copy_from_slice(plain))).collect()))
     }
 }

@@ -87,8 +87,10 @@ impl Snapshot {
         self.roots.materialized.get_mut().remove(root);
         let removals: Vec<_> = self.index.tree(root).keys().map(|path| (root.to_owned(), path.clone(), None)).collect();
         if root != PARTS && Arc::make_mut(&mut self.index).update(removals) {
-            (self.pending.unwritten, self.pending.files, self.pending.effort.scrub) = (true, true, true);
+            (self.pending.unwritten, self.pending.files) = (true, true);
         }
+        // Even for an empty root: light parts that go with it should not linger either.
+        self.pending.effort.scrub = true;
     }
 
     /// Whether the files may differ from the last commit's. It is never wrongly false, and costs one system call a

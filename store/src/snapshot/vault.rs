@@ -116,7 +116,7 @@ impl Pack {
     const OVERHEAD: usize = 64;
 
     pub fn with_room_for(lengths: impl Iterator<Item = usize>) -> Self {
-        Self { sealed: Vec::with_capacity(lengths.map(|len| len + Self::OVERHEAD).sum()), chunks: Vec::new() }
+        Self { sealed: blob::buffer::with_room_for(lengths.map(|len| len + Self::OVERHEAD).sum()), chunks: Vec::new() }
     }
 
     pub fn of(keyring: &Keyring, chunks: &[(Digest, Bytes)]) -> Self {

@@ -3,3 +3,12 @@
 
 mod backends;
 mod blobs;
+mod changes;
+mod commits;
+mod damage;
+mod measure;
+mod owners;
+mod properties;
+mod sample;
+mod session;
+mod trees;

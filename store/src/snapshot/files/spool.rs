@@ -57,16 +57,11 @@ impl Extent {
         }
     }
 
-    /// Its first bytes, up to `limit`.
-    pub fn read(&self, limit: u64) -> io::Result<Bytes> {
-        let len = self.len().min(limit) as usize;
+    /// Fills `buffer` with its first bytes.
+    pub fn read(&self, buffer: &mut [u8]) -> io::Result<()> {
         match &self.data {
-            Data::Memory(bytes) => Ok(bytes.slice(..len)),
-            Data::Spooled(file, range) => {
-                let mut bytes = vec![0; len];
-                file.read_exact_at(&mut bytes, range.start)?;
-                Ok(bytes.into())
-            }
+            Data::Memory(bytes) => (&bytes[..]).read_exact(buffer),
+            Data::Spooled(file, range) => file.read_exact_at(buffer, range.start),
         }
     }
 
