@@ -8,6 +8,8 @@ mod keys;
 mod listing;
 mod options;
 mod placement;
+#[allow(dead_code)]
+mod streams;
 mod sweeper;
 
 use std::sync::Arc;

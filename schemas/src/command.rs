@@ -29,12 +29,14 @@ pub enum SessionCommand {
     Extend(ExtendSession),
     /// Drover's own: apply the retention times, and delete objects that the snapshot no longer needs.
     Tidy,
+    /// Drover's own: issue a ticket for a stream to the session's worker.
+    Open(crate::stream::Purpose),
 }
 
 impl SessionCommand {
     /// Whether it resumes a paused session.
     pub fn resumes(&self) -> bool {
-        matches!(self, Self::Actions(_) | Self::Resume | Self::Move(_))
+        matches!(self, Self::Actions(_) | Self::Resume | Self::Move(_) | Self::Open(_))
     }
 
     /// Whether it may act on the outside world. Such a command is never started twice.

@@ -15,6 +15,7 @@ mod secret;
 mod session;
 mod settings;
 mod skipped;
+pub mod stream;
 mod worker;
 
 pub use batch::{Batch, BatchReply, Lifecycle, RestoreReason, Restored, SettingChanges};

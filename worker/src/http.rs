@@ -2,7 +2,15 @@
 
 use std::sync::Arc;
 
-use axum::{Router, extract::State, http::StatusCode, routing::get, serve::ListenerExt};
+use axum::{
+    Json, Router,
+    extract::State,
+    http::StatusCode,
+    response::{IntoResponse, Response},
+    routing::get,
+    serve::ListenerExt,
+};
+use drover_schemas::{Error, ErrorReply};
 use tokio::net::TcpListener;
 
 use crate::Worker;
@@ -11,6 +19,23 @@ pub async fn serve(worker: Arc<Worker>, listener: TcpListener) {
     let router = Router::new().route("/healthz", get(async || "ok\n")).route("/readyz", get(ready)).with_state(worker);
     if let Err(error) = axum::serve(listener.tap_io(|stream| drop(stream.set_nodelay(true))), router).await {
         tracing::error!(%error, "the HTTP endpoint failed");
+    }
+}
+
+/// A stream handler's failure, in the form that the dispatcher passes on.
+#[allow(dead_code)]
+pub struct Refusal(Error);
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self(error)
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let status = StatusCode::from_u16(self.0.code.http_status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        (status, Json(ErrorReply { error: self.0 })).into_response()
     }
 }
 

@@ -118,6 +118,7 @@ impl Task {
                 () = self.mailbox.posted() => {}
                 _ = drain.changed() => {}
             }
+            self.serve_streams().await?;
             while let Some(letter) = self.mailbox.next_aside(Instant::now()) {
                 let attempt = match self.begin(&letter).await {
                     Ok(true) => self.aside(&letter).await.map(Some),

@@ -127,6 +127,7 @@ impl Task {
         fleet.redis.commit(&self.lease, commit).await?;
         fault::step("commit.committed");
         self.record = next;
+        self.tell_streams();
         if let Some(saved) = saved {
             self.clocks.note_commit(head.is_some(), saved.folded);
             self.head = saved.head;

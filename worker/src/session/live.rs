@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Fault;
+use super::{Fault, access::Host};
 use crate::{Worker, egress::Egress, pool::Instance, tenure::Trust};
 
 /// The names of a snapshot's file trees.
@@ -21,6 +21,8 @@ pub const WORKSPACE: &str = "workspace";
 pub const PROFILE: &str = "profile";
 
 pub struct Live {
+    /// First, so that streams hear why the browser goes before it does.
+    pub(super) host: Option<Host>,
     /// Absent while it is held still.
     guard: Option<AbortOnDropHandle<()>>,
     still: Option<Frozen>,
@@ -91,7 +93,7 @@ impl Live {
             Recorder::restore(&instance.browser, snapshot.parts().clone()).await.map_err(|error| {
                 if error.code == ErrorCode::SnapshotUnreadable { Fault::Refused(error) } else { Fault::Declined(error) }
             })?;
-        Ok((Self { guard: Some(guard), still: None, recorder: Mutex::new(recorder), instance }, skipped))
+        Ok((Self { host: None, guard: Some(guard), still: None, recorder: Mutex::new(recorder), instance }, skipped))
     }
 
     pub async fn capture(&mut self) -> Result<Parts, Error> {
@@ -121,6 +123,7 @@ impl Live {
 
     pub async fn carry_on(&mut self, mut trust: Trust) {
         trust.assured().await;
+        self.host.as_ref().inspect(|host| host.trust_anew(trust.clone()));
         self.guard = Some(guard(&self.instance, trust));
         self.still = None;
     }

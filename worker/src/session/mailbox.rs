@@ -2,6 +2,7 @@
 
 use std::{
     collections::{HashMap, VecDeque},
+    sync::Weak,
     time::Duration,
 };
 
@@ -11,6 +12,8 @@ use drover_store::bus::{Answer, Call};
 use parking_lot::Mutex;
 use tokio::{sync::Notify, time::Instant};
 use uuid::Uuid;
+
+use super::access::Access;
 
 /// How long `pause` and `move` wait for the batches before them.
 const COURTESY: Duration = Duration::from_secs(10);
@@ -30,9 +33,14 @@ impl Letter {
         self.command.timeout_ms().map(|timeout| self.asked + Duration::from_millis(timeout))
     }
 
+    /// It changes nothing, so a further copy of it simply runs again.
+    pub fn is_repeatable(&self) -> bool {
+        matches!(self.command, SessionCommand::Open(_))
+    }
+
     /// It touches only the record, and runs beside a batch.
     fn is_aside(&self) -> bool {
-        matches!(self.command, SessionCommand::Extend(_))
+        matches!(self.command, SessionCommand::Extend(_) | SessionCommand::Open(_))
     }
 
     /// When it stops waiting for its turn, and interrupts the batch that runs.
@@ -52,6 +60,8 @@ impl Letter {
 /// Takes commands for one lease. It never waits, so a busy session still gives a quick refusal.
 pub struct Mailbox {
     pub token: u64,
+    /// The run that streams are let into.
+    pub access: Mutex<Weak<Access>>,
     limit: usize,
     state: Mutex<State>,
     posted: Notify,
@@ -89,7 +99,7 @@ impl State {
 
 impl Mailbox {
     pub fn new(token: u64, limit: usize) -> Self {
-        Self { token, limit, state: Mutex::default(), posted: Notify::new() }
+        Self { token, access: Mutex::default(), limit, state: Mutex::default(), posted: Notify::new() }
     }
 
     /// Queues the letter, or gives the answer that it gets at once.
@@ -124,6 +134,10 @@ impl Mailbox {
 
     pub fn settle(&self, request: Uuid, answer: &Answer) {
         self.state.lock().settle(request, answer);
+    }
+
+    pub fn wake(&self) {
+        self.posted.notify_one();
     }
 
     /// Wakes at least once after each post.

@@ -4,6 +4,8 @@
 //! browser, and lets the lease go as soon as none waits. Whatever a task changes, it changes by a fenced commit, and
 //! it stops wherever it is once the lease is lost.
 
+#[allow(dead_code)]
+pub mod access;
 mod arrival;
 mod batch;
 mod commit;
@@ -13,6 +15,8 @@ mod live;
 mod mailbox;
 mod moving;
 mod settings;
+#[allow(dead_code)]
+mod streams;
 mod upkeep;
 
 use std::{sync::Arc, time::Duration};
@@ -143,13 +147,16 @@ impl Task {
             SessionCommand::Move(to) => return self.move_away(Some(&letter.call), to.worker_id.as_ref()).await,
             SessionCommand::Fork => return self.fork(op).await,
             SessionCommand::Tidy => self.tidy(op).await?,
-            SessionCommand::Extend(_) => self.aside(letter).await?,
+            SessionCommand::Extend(_) | SessionCommand::Open(_) => self.aside(letter).await?,
         };
         Ok(Some(outcome))
     }
 
     /// Runs a command that touches only the record.
     async fn aside(&mut self, letter: &Letter) -> Result<Outcome, Fault> {
+        if let SessionCommand::Open(purpose) = letter.command {
+            return Ok(self.ticket(purpose));
+        }
         let mut next = self.record.clone();
         if let SessionCommand::Extend(extend) = &letter.command {
             next.extend(extend.seconds);
@@ -163,6 +170,9 @@ impl Task {
         if letter.deadline().is_some_and(|deadline| deadline <= Instant::now()) {
             return Err(Error::expired_in_queue().into());
         }
+        if letter.is_repeatable() {
+            return Ok(true);
+        }
         Ok(self.worker.fleet.redis.begin(&self.lease, &letter.call.op, letter.command.acts()).await?)
     }
 
@@ -173,7 +183,7 @@ impl Task {
             self.over |= self.live.is_none() && matches!(attempt, Err(Fault::Declined(_)));
         }
         let answer = attempt.map_or_else(Fault::into_answer, |outcome| outcome.map_or(Answer::Reroute, Answer::Done));
-        self.mailbox.settle(letter.call.op.request, &answer);
+        self.mailbox.settle(letter.call.op.request, if letter.is_repeatable() { &Answer::Reroute } else { &answer });
         self.clocks.note_activity();
         if self.over {
             self.close().await;
@@ -193,6 +203,7 @@ impl Task {
     /// Likewise, but leaves the lease to run out. False if that was done before.
     async fn shut(&mut self) -> bool {
         self.over = true;
+        self.host().inspect(|host| host.close(access::Gone::Moved));
         self.live = None;
         self.tenure.end();
         let Some(waiting) = self.mailbox.close() else { return false };

@@ -6,7 +6,7 @@ use drover_schemas::{EndReason, Settings};
 use drover_store::{record::now, redis::Fenced};
 use tokio::time::Instant;
 
-use super::{Fault, Task, commit::Save};
+use super::{Fault, Task, access::Host, commit::Save};
 
 /// How long a change may be in Redis alone. It bounds what `drover rebuild` loses.
 const FOLD_WITHIN: Duration = Duration::from_secs(60);
@@ -84,6 +84,7 @@ impl Task {
         if self.over {
             return Ok(());
         }
+        self.serve_streams().await?;
         if self.clocks.stay_until <= Instant::now()
             && let Err(fault) = self.leave_if_due(turn).await
         {
@@ -109,7 +110,7 @@ impl Task {
         let may_leave = async {
             at(Some(self.clocks.stay_until)).await;
             tokio::select! {
-                () = at(Some(self.expiry().0)) => None,
+                () = at(self.expiry().map(|(at, _)| at)) => None,
                 () = self.tenure.unreachable.cancelled() => None,
                 turn = turn => turn,
             }
@@ -123,12 +124,13 @@ impl Task {
         }
     }
 
-    fn expiry(&self) -> (Instant, EndReason) {
+    /// `None` while something keeps the session from expiring.
+    fn expiry(&self) -> Option<(Instant, EndReason)> {
+        let active = self.host().map_or(Some(self.clocks.active), Host::active)?.max(self.clocks.active);
         let timeout = Instant::now() + (self.record.expires_at - now()).to_std().unwrap_or_default();
-        match self.record.settings.idle_timeout.map(|seconds| self.clocks.active + Duration::from_secs(seconds.into()))
-        {
-            Some(idle) if idle < timeout => (idle, EndReason::Idle),
-            _ => (timeout, EndReason::Timeout),
+        match self.record.settings.idle_timeout.map(|seconds| active + Duration::from_secs(seconds.into())) {
+            Some(idle) if idle < timeout => Some((idle, EndReason::Idle)),
+            _ => Some((timeout, EndReason::Timeout)),
         }
     }
 
@@ -136,8 +138,8 @@ impl Task {
         if self.live.is_none() {
             return Ok(());
         }
-        let (drain, (expires_at, reason)) = (*self.worker.drain.borrow(), self.expiry());
-        if expires_at <= Instant::now() && self.mailbox.is_empty() {
+        let drain = *self.worker.drain.borrow();
+        if let Some((_, reason)) = self.expiry().filter(|(at, _)| *at <= Instant::now() && self.mailbox.is_empty()) {
             let stopped =
                 if self.record.outlasts_expiry() { self.pause(None).await } else { self.end(None, reason).await };
             return stopped.map(drop);
