@@ -79,6 +79,14 @@ impl Error {
         ErrorCode::InvalidRequest.because(message)
     }
 
+    pub fn browser_disabled() -> Self {
+        ErrorCode::BrowserDisabled.because("this session has no browser: it was created with `browser: false`")
+    }
+
+    pub fn shell_disabled() -> Self {
+        ErrorCode::ShellDisabled.because("this session has no shell: create one with `shell: true`")
+    }
+
     pub fn no_capacity() -> Self {
         ErrorCode::NoCapacity.because("no worker has room: pause or release a session, or add a worker")
     }

@@ -19,6 +19,7 @@ pub struct Record {
     pub worker_id: Option<WorkerId>,
     #[serde(with = "sparse")]
     pub settings: Settings,
+    pub browser: bool,
     pub user_metadata: Map<String, Value>,
     pub created_at: DateTime<Utc>,
     pub started_at: Option<DateTime<Utc>>,
@@ -66,6 +67,7 @@ impl Record {
             status: Status::Paused,
             worker_id: None,
             settings,
+            browser: true,
             user_metadata: Map::new(),
             created_at,
             started_at: None,
@@ -191,6 +193,7 @@ impl Record {
     /// A copy that has not run, with no name.
     pub fn fork(&self, id: SessionId, limits: &Limits) -> Self {
         Self {
+            browser: self.browser,
             user_metadata: self.user_metadata.clone(),
             checkpoint_at: self.checkpoint_at,
             stored_bytes: self.stored_bytes,
@@ -212,7 +215,7 @@ impl Record {
             connect_url: None,
             live_url: None,
             workspace_path: WORKSPACE_PATH.into(),
-            browser: true,
+            browser: self.browser,
             shell: false,
             user_metadata: self.user_metadata.clone(),
             settings: self.settings.redacted(),

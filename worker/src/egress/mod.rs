@@ -48,15 +48,24 @@ struct Shared {
 
 impl Egress {
     pub fn start(listener: TcpListener, addresses: AddressCheck, log: NetworkLog) -> Self {
-        let shared = Arc::new(Shared { gate: Gate::default(), addresses, log });
-        let egress = Self { shared, stop: Arc::new(CancellationToken::new().drop_guard()) };
-        egress.serve(listener);
+        let egress = Self::new(addresses, log);
+        tokio::spawn(egress.serve(listener));
         egress
     }
 
-    /// Serves one more of the session's jails, under the same rules and lease.
-    pub fn serve(&self, listener: TcpListener) {
-        tokio::spawn(self.stop.token().clone().run_until_cancelled_owned(accept(listener, self.shared.clone())));
+    /// For a session with no browser.
+    pub fn alone(addresses: AddressCheck) -> Self {
+        Self::new(addresses, NetworkLog::default())
+    }
+
+    fn new(addresses: AddressCheck, log: NetworkLog) -> Self {
+        let shared = Arc::new(Shared { gate: Gate::default(), addresses, log });
+        Self { shared, stop: Arc::new(CancellationToken::new().drop_guard()) }
+    }
+
+    /// Serves one of the session's jails, under the session's rules and lease, until this or the proxy is dropped.
+    pub fn serve(&self, listener: TcpListener) -> impl Future<Output = Option<()>> + use<> {
+        self.stop.token().clone().run_until_cancelled_owned(accept(listener, self.shared.clone()))
     }
 
     /// Lets traffic out until `deadline`. After it, traffic is held, and goes on if a later deadline is given.

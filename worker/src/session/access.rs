@@ -2,10 +2,7 @@
 
 use std::sync::{Arc, Weak};
 
-use drover_browser::{
-    Browser,
-    jail::{Home, Process},
-};
+use drover_browser::{Browser, jail::Home};
 use drover_schemas::{Error, ErrorCode};
 use drover_store::record::Record;
 use parking_lot::Mutex;
@@ -14,8 +11,8 @@ use tokio::{
     time::Instant,
 };
 
-use super::Mailbox;
-use crate::{egress::Egress, pool::Instance, tenure::Trust};
+use super::{Mailbox, jails::Jails, live::Live};
+use crate::{egress::Egress, tenure::Trust};
 
 /// Why a browser no longer serves its session.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,10 +29,10 @@ pub enum Gone {
 ///
 /// It keeps the run's folders on disk, so drop it once [`Access::gone`] returns.
 pub struct Access {
-    pub browser: Browser,
+    browser: Option<Browser>,
     pub home: Home,
     pub egress: Egress,
-    pub process: Process,
+    pub jails: Jails,
     /// The record as last committed.
     pub record: watch::Sender<Record>,
     mailbox: Weak<Mailbox>,
@@ -55,6 +52,10 @@ struct State {
 pub struct Hold(Arc<Access>);
 
 impl Access {
+    pub fn browser(&self) -> Result<&Browser, Error> {
+        self.browser.as_ref().ok_or_else(Error::browser_disabled)
+    }
+
     /// Puts off `idleTimeout`.
     pub fn touch(&self) {
         self.state.lock().active = Instant::now();
@@ -108,12 +109,12 @@ impl Drop for Hold {
 pub(super) struct Host(pub Arc<Access>);
 
 impl Host {
-    pub fn new(instance: &Instance, record: &Record, mailbox: &Arc<Mailbox>, trust: Trust) -> Self {
+    pub fn new(live: &Live, record: &Record, mailbox: &Arc<Mailbox>, trust: Trust) -> Self {
         let access = Arc::new(Access {
-            browser: instance.browser.clone(),
-            home: instance.home.clone(),
-            egress: instance.egress.clone(),
-            process: instance.process.clone(),
+            browser: live.browser().ok().cloned(),
+            home: live.home.clone(),
+            egress: live.egress.clone(),
+            jails: live.jails.clone(),
             record: watch::Sender::new(record.clone()),
             mailbox: Arc::downgrade(mailbox),
             gone: watch::Sender::new(None),
@@ -145,6 +146,6 @@ impl Host {
 
 impl Drop for Host {
     fn drop(&mut self) {
-        self.close(if self.0.browser.is_closed() { Gone::Crashed } else { Gone::Relaunched });
+        self.close(if self.0.browser().is_ok_and(Browser::is_closed) { Gone::Crashed } else { Gone::Relaunched });
     }
 }

@@ -17,15 +17,19 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 use uuid::Uuid;
 
-use super::{Fault, Mailbox, Task, live, upkeep::Clocks};
-use crate::{Worker, pool::Instance, slots::Slot};
+use super::{
+    Fault, Mailbox, Task,
+    live::{self, Launched},
+    upkeep::Clocks,
+};
+use crate::{Worker, slots::Slot};
 
 /// A session whose takeovers keep ending before their first commit may be what kills its workers.
 const MOST_TRIES: u32 = 5;
 
 /// What a task does before it serves commands.
 enum Opening {
-    Created(Box<Instance>),
+    Created(Box<Launched>),
     Adopted { tries: u32 },
     Received { handover: Handover, reply_to: Subject },
 }
@@ -41,8 +45,8 @@ async fn try_create(worker: &Arc<Worker>, call: Call, id: SessionId, body: Creat
     record.name = body.name;
     record.user_metadata = body.user_metadata.map(|metadata| metadata.0).unwrap_or_default();
     let slot = worker.take_slot().map_err(Fault::Declined)?;
-    let instance = live::launch(worker, &record.settings, None).await?;
-    record.chrome_major = instance.browser.major_version();
+    let launched = live::launch(worker, &record, None).await?;
+    record.chrome_major = launched.chrome_major();
     record.run_on(&worker.holder.worker);
 
     let (created, head, sent) = (reply(&record.view()), Head::default(), Instant::now());
@@ -52,7 +56,7 @@ async fn try_create(worker: &Arc<Worker>, call: Call, id: SessionId, body: Creat
     match fleet.redis.create_running(commit, &worker.holder, limit).await {
         Created::Yes(Some(lease)) => {
             fault::step("create.committed");
-            Task::new(worker, lease, sent, record, head, Some(slot)).spawn(Opening::Created(Box::new(instance)));
+            Task::new(worker, lease, sent, record, head, Some(slot)).spawn(Opening::Created(Box::new(launched)));
             Ok(Answer::Done(created))
         }
         Created::AtLimit => Err(Error::concurrency_limit(limit.unwrap_or_default()).into()),
@@ -153,8 +157,8 @@ impl Task {
 
     async fn open_and_serve(&mut self, opening: Opening) -> Result<(), Fenced> {
         match opening {
-            Opening::Created(instance) => {
-                if let Err(fault) = self.start_blank(*instance).await {
+            Opening::Created(launched) => {
+                if let Err(fault) = self.start_blank(*launched).await {
                     fault.log("starting the session")?;
                 }
             }
@@ -168,9 +172,9 @@ impl Task {
         self.serve().await
     }
 
-    async fn start_blank(&mut self, instance: Instance) -> Result<(), Fault> {
+    async fn start_blank(&mut self, launched: Launched) -> Result<(), Fault> {
         let mut snapshot = self.open_snapshot().await?;
-        let (live, _) = live::Live::start(instance, &mut snapshot, self.tenure.trust.clone()).await?;
+        let (live, _) = live::Live::start(launched, &mut snapshot, self.tenure.trust.clone()).await?;
         (self.live, self.snapshot) = (Some(live), Some(snapshot));
         self.clocks.fold_soon();
         Ok(())

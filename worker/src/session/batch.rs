@@ -65,7 +65,7 @@ impl Task {
             return Err(Fault::Declined(ErrorCode::Unavailable.because("the browser is gone")));
         };
         let run = Run {
-            browser: live.instance.browser.clone(),
+            browser: live.browser()?.clone(),
             batch: batch.clone(),
             deadline: letter.deadline(),
             interrupt: CancellationToken::new(),

@@ -79,12 +79,12 @@ impl Task {
         next: &mut Record,
         fold: bool,
     ) -> Result<Saved, Error> {
-        let process = self.live.as_ref().map(|live| live.instance.process.clone());
+        let jails = self.live.as_ref().map(|live| live.jails.clone());
         let snapshot = self.load_snapshot().await?;
-        if let Some(process) = process
+        if let Some(jails) = jails
             && snapshot.files_changed()
         {
-            let _frozen = process.freeze().await;
+            let _frozen = jails.freeze().await;
             snapshot.stage().await?;
         }
         fault::step("commit.staged");

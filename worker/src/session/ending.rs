@@ -25,7 +25,7 @@ impl Task {
             Ok(Some(saved)) => saved,
             Err(error) if error.code != ErrorCode::SnapshotUnreadable => {
                 if let (Some(live), Some(snapshot)) = (&self.live, &mut self.snapshot) {
-                    track_profile(snapshot, &live.instance.home);
+                    track_profile(snapshot, &live.home);
                     return Err(still_running("released", error).into());
                 }
                 self.snapshot = None;
@@ -47,7 +47,7 @@ impl Task {
     /// `None` if the workspace is empty.
     async fn keep_workspace(&mut self, next: &mut Record) -> Result<Option<Saved>, Error> {
         let is_empty = |folder| std::fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none());
-        let on_disk = self.live.as_ref().map(|live| is_empty(live.instance.home.workspace()));
+        let on_disk = self.live.as_ref().map(|live| is_empty(live.home.workspace()));
         let snapshot = self.load_snapshot().await?;
         if on_disk.unwrap_or_else(|| snapshot.paths(WORKSPACE).next().is_none()) {
             return Ok(None);

@@ -25,15 +25,15 @@ impl Task {
     /// If this fails, nothing has changed.
     pub(super) async fn restore(&mut self, mut next: Record, reason: RestoreReason) -> Result<Record, Fault> {
         let mut snapshot = self.open_snapshot().await?;
-        let instance = live::launch(&self.worker, &next.settings, Some(&snapshot)).await?;
-        let major = instance.browser.major_version();
+        let launched = live::launch(&self.worker, &next, Some(&snapshot)).await?;
+        let major = launched.chrome_major();
         if major < next.chrome_major {
             let saved_by = next.chrome_major;
             let message =
                 format!("Chrome {saved_by} saved this session, and no worker with room has a newer one than {major}");
             return Err(Fault::Declined(ErrorCode::Unavailable.because(message)));
         }
-        let (live, skipped) = Live::start(instance, &mut snapshot, self.tenure.trust.clone()).await?;
+        let (live, skipped) = Live::start(launched, &mut snapshot, self.tenure.trust.clone()).await?;
         (self.live, self.snapshot) = (Some(live), Some(snapshot));
         fault::step("restore.loaded");
         next.chrome_major = major;

@@ -1,19 +1,23 @@
-//! A session's running browser, which acts only while the session's lease can be trusted.
+//! A session's running browser and shell, which act only while the session's lease can be trusted.
 
 use std::path::Path;
 
 use drover_browser::{
-    jail::{Frozen, Home, Process},
+    Browser,
+    jail::{Exit, Frozen, Home},
     state::{Parts, Recorder, profile},
 };
-use drover_schemas::{Error, ErrorCode, Settings, Skipped};
-use drover_store::snapshot::{Snapshot, Verdict};
+use drover_schemas::{Error, ErrorCode, Skipped};
+use drover_store::{
+    record::Record,
+    snapshot::{Snapshot, Verdict},
+};
 use futures::FutureExt;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Fault, access::Host};
+use super::{Fault, access::Host, jails::Jails};
 use crate::{Worker, egress::Egress, pool::Instance, tenure::Trust};
 
 /// The names of a snapshot's file trees.
@@ -25,17 +29,44 @@ pub struct Live {
     pub(super) host: Option<Host>,
     /// Absent while it is held still.
     guard: Option<AbortOnDropHandle<()>>,
-    still: Option<Frozen>,
+    still: Vec<Frozen>,
     /// Never locked: the mutex only makes it `Sync`.
-    recorder: Mutex<Recorder>,
-    pub instance: Instance,
+    recorder: Option<Mutex<Recorder>>,
+    pub home: Home,
+    pub egress: Egress,
+    pub jails: Jails,
+    /// Absent with `browser: false`.
+    pub instance: Option<Instance>,
+}
+
+/// A session's folders, its closed egress and its browser, before any of them may act.
+pub struct Launched {
+    home: Home,
+    egress: Egress,
+    instance: Option<Instance>,
+}
+
+impl Launched {
+    /// Chrome's major version, or 0 with no browser.
+    pub fn chrome_major(&self) -> u32 {
+        self.instance.as_ref().map_or(0, |instance| instance.browser.major_version())
+    }
 }
 
 /// A browser that has the session's files and settings, and has loaded nothing.
-pub async fn launch(worker: &Worker, settings: &Settings, files: Option<&Snapshot>) -> Result<Instance, Fault> {
+pub async fn launch(worker: &Worker, record: &Record, files: Option<&Snapshot>) -> Result<Launched, Fault> {
+    let settings = &record.settings;
     let launch = settings.launch();
     worker.check_launch(&launch)?;
     let not_here = |error: Error| if error.retryable { Fault::Declined(error) } else { Fault::Refused(error) };
+    if !record.browser {
+        let (home, egress) = (worker.pool.home().map_err(not_here)?, Egress::alone(worker.fleet.addresses.clone()));
+        if let Some(snapshot) = files {
+            materialize(snapshot, &home).await?;
+        }
+        egress.set_rules(settings);
+        return Ok(Launched { home, egress, instance: None });
+    }
     let instance = match files {
         // Chrome reads these only when it starts.
         Some(snapshot)
@@ -56,7 +87,7 @@ pub async fn launch(worker: &Worker, settings: &Settings, files: Option<&Snapsho
     };
     instance.egress.set_rules(settings);
     instance.browser.apply(settings).await.map_err(not_here)?;
-    Ok(instance)
+    Ok(Launched { home: instance.home.clone(), egress: instance.egress.clone(), instance: Some(instance) })
 }
 
 async fn materialize(snapshot: &Snapshot, home: &Home) -> Result<(), Error> {
@@ -81,33 +112,48 @@ pub fn track_profile(snapshot: &mut Snapshot, home: &Home) {
 impl Live {
     /// Lets a launched browser act, and brings the light state back.
     pub async fn start(
-        instance: Instance,
+        Launched { home, egress, instance }: Launched,
         snapshot: &mut Snapshot,
         mut trust: Trust,
     ) -> Result<(Self, Vec<Skipped>), Fault> {
-        snapshot.track(WORKSPACE, instance.home.workspace(), |_| Verdict::Keep);
-        track_profile(snapshot, &instance.home);
+        snapshot.track(WORKSPACE, home.workspace(), |_| Verdict::Keep);
+        track_profile(snapshot, &home);
         trust.assured().await;
-        let guard = guard(&instance, trust);
-        let (recorder, skipped) =
-            Recorder::restore(&instance.browser, snapshot.parts().clone()).await.map_err(|error| {
-                if error.code == ErrorCode::SnapshotUnreadable { Fault::Refused(error) } else { Fault::Declined(error) }
-            })?;
-        Ok((Self { host: None, guard: Some(guard), still: None, recorder: Mutex::new(recorder), instance }, skipped))
+        let jails = Jails::new(instance.as_ref().map(|instance| instance.process.clone()));
+        let guard = Some(guard(&jails, &egress, trust));
+        let mut live = Self { host: None, guard, still: Vec::new(), recorder: None, home, egress, jails, instance };
+        let Ok(browser) = live.browser() else { return Ok((live, Vec::new())) };
+        let (recorder, skipped) = Recorder::restore(browser, snapshot.parts().clone()).await.map_err(|error| {
+            if error.code == ErrorCode::SnapshotUnreadable { Fault::Refused(error) } else { Fault::Declined(error) }
+        })?;
+        live.recorder = Some(Mutex::new(recorder));
+        Ok((live, skipped))
+    }
+
+    pub fn browser(&self) -> Result<&Browser, Error> {
+        self.instance.as_ref().map(|instance| &instance.browser).ok_or_else(Error::browser_disabled)
     }
 
     pub async fn capture(&mut self) -> Result<Parts, Error> {
-        self.recorder.get_mut().capture().await
+        match &mut self.recorder {
+            Some(recorder) => recorder.get_mut().capture().await,
+            None => Ok(Parts::new()),
+        }
     }
 
-    pub fn is_alive(&self) -> bool {
-        self.died().now_or_never().is_none()
+    /// Why this run cannot go on, if it cannot.
+    pub async fn end(&self) -> Option<Exit> {
+        self.died().now_or_never()?;
+        let process = &self.instance.as_ref()?.process;
+        process.kill();
+        Some(process.exited().await)
     }
 
     pub async fn died(&self) {
+        let Some(instance) = &self.instance else { return std::future::pending().await };
         tokio::select! {
-            _ = self.instance.process.exited() => {}
-            () = self.instance.browser.closed() => {}
+            _ = instance.process.exited() => {}
+            () = instance.browser.closed() => {}
         }
     }
 
@@ -117,30 +163,30 @@ impl Live {
             guard.abort();
             let _ = (&mut guard).await;
         }
-        self.instance.egress.open_until(std::time::Instant::now());
-        self.still = Some(self.instance.process.freeze().await);
+        self.egress.open_until(std::time::Instant::now());
+        self.still = self.jails.freeze().await;
     }
 
     pub async fn carry_on(&mut self, mut trust: Trust) {
         trust.assured().await;
         self.host.as_ref().inspect(|host| host.trust_anew(trust.clone()));
-        self.guard = Some(guard(&self.instance, trust));
-        self.still = None;
+        self.guard = Some(guard(&self.jails, &self.egress, trust));
+        self.still.clear();
     }
 }
 
-fn guard(instance: &Instance, mut trust: Trust) -> AbortOnDropHandle<()> {
-    instance.egress.open_until(trust.until().into_std());
-    AbortOnDropHandle::new(tokio::spawn(follow(instance.process.clone(), instance.egress.clone(), trust)))
+fn guard(jails: &Jails, egress: &Egress, mut trust: Trust) -> AbortOnDropHandle<()> {
+    egress.open_until(trust.until().into_std());
+    AbortOnDropHandle::new(tokio::spawn(follow(jails.clone(), egress.clone(), trust)))
 }
 
-/// Freezes the jail whenever trust has run out. The egress needs no telling: it reads the clock before every write.
-async fn follow(process: Process, egress: Egress, mut trust: Trust) {
+/// Freezes the jails whenever trust has run out. The egress needs no telling: it reads the clock before every write.
+async fn follow(jails: Jails, egress: Egress, mut trust: Trust) {
     loop {
         let until = trust.until();
         egress.open_until(until.into_std());
         if tokio::time::timeout_at(until, trust.renewed()).await.is_err() && trust.until() <= Instant::now() {
-            let _frozen = process.freeze().await;
+            let _frozen = jails.freeze().await;
             tracing::warn!("a lease was not renewed in time, and its session is frozen");
             trust.assured().await;
         }

@@ -10,6 +10,7 @@ mod arrival;
 mod batch;
 mod commit;
 mod ending;
+mod jails;
 mod lifecycle;
 mod live;
 mod mailbox;

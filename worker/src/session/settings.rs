@@ -9,7 +9,7 @@ use drover_store::{
     redis::Op,
 };
 
-use super::{Fault, Task, commit::Save};
+use super::{Fault, Task, commit::Save, live::Live};
 use crate::Worker;
 
 impl Worker {
@@ -49,7 +49,7 @@ impl Task {
         let wanted = self.record.settings.patched(patch)?;
         self.worker.check_launch(&wanted.launch())?;
         let mut changes = self.record.settings.changes(&wanted);
-        if self.live.is_none() {
+        if self.live.is_none() || !self.record.browser {
             changes.iter_mut().for_each(|change| change.applied = change.effect != Effect::Relaunch);
             self.set_in_place(wanted).await?;
             return Ok(changes);
@@ -66,17 +66,17 @@ impl Task {
             return Ok(());
         }
         // Only the browser can say whether it knows a locale or a time zone.
-        if let Some(live) = &self.live
-            && let Err(error) = live.instance.browser.apply(&settings).await
+        if let Some(Ok(browser)) = self.live.as_ref().map(Live::browser)
+            && let Err(error) = browser.apply(&settings).await
         {
-            let _ = live.instance.browser.apply(&self.record.settings).await;
+            let _ = browser.apply(&self.record.settings).await;
             return Err(error.into());
         }
         let mut next = self.record.clone();
         next.set(settings);
         self.commit(next, None, None).await?;
         if let Some(live) = &self.live {
-            live.instance.egress.set_rules(&self.record.settings);
+            live.egress.set_rules(&self.record.settings);
         }
         // A rebuild reads the settings from the blob store.
         self.clocks.fold_now();

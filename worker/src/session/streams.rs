@@ -55,8 +55,9 @@ impl Task {
     /// The running session's [`Access`], which is made when it is first needed.
     pub(super) fn access(&mut self) -> Result<Arc<Access>, Error> {
         let live = self.live.as_mut().ok_or_else(|| ErrorCode::Unavailable.because("the browser is gone"))?;
-        let host = || Host::new(&live.instance, &self.record, &self.mailbox, self.tenure.trust.clone());
-        Ok(live.host.get_or_insert_with(host).0.clone())
+        let host = live.host.take();
+        let host = host.unwrap_or_else(|| Host::new(live, &self.record, &self.mailbox, self.tenure.trust.clone()));
+        Ok(live.host.insert(host).0.clone())
     }
 
     /// Changes nothing, so it has neither an intent nor a stored outcome.

@@ -73,9 +73,9 @@ impl Clocks {
 impl Task {
     /// Does whatever is due.
     pub(super) async fn keep_up(&mut self, turn: Option<Turn>) -> Result<(), Fenced> {
-        if let Some(live) = self.live.as_ref().filter(|live| !live.is_alive()) {
-            live.instance.process.kill();
-            let exit = live.instance.process.exited().await;
+        if let Some(live) = &self.live
+            && let Some(exit) = live.end().await
+        {
             self.mourn(exit).await?;
         }
         if !self.over && self.is_running() && self.live.is_none() {
