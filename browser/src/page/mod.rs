@@ -19,7 +19,22 @@ use crate::cdp::{CdpError, Connection, Reply};
 
 pub(crate) const WORLD_NAME: &str = "drover-actions";
 
-const HELPERS: &str = concat!("(() => {\"use strict\";\n", include_str!("js/api.js"), "})()",);
+const HELPERS: &str = concat!(
+    "(() => {\"use strict\";\n",
+    include_str!("js/dom.js"),
+    include_str!("js/roles.js"),
+    include_str!("js/css.js"),
+    include_str!("js/query.js"),
+    include_str!("js/guard.js"),
+    include_str!("js/aim.js"),
+    include_str!("js/forms.js"),
+    include_str!("js/writer.js"),
+    include_str!("js/content.js"),
+    include_str!("js/elements.js"),
+    include_str!("js/picture.js"),
+    include_str!("js/api.js"),
+    "})()",
+);
 
 pub(crate) fn install(connection: &Connection, session: &str) {
     let world_name = Some(WORLD_NAME.to_owned());
