@@ -1,9 +1,9 @@
 use drover_browser::jail::{Exit, Isolation, Launcher};
 use drover_schemas::{Engine, LaunchSettings};
-use drover_testkit::{eventually, within};
+use drover_testkit::within;
 use serde_json::json;
 
-use crate::rig::{self, Rig, entries, processes_using};
+use crate::rig::{self, Rig, entries, processes_using, until};
 
 #[tokio::test]
 async fn chrome_sees_its_workspace_and_no_other_file_of_the_worker() {
@@ -91,7 +91,7 @@ async fn a_start_removes_the_folders_of_dead_workers_and_of_no_others() {
     std::fs::create_dir(&foreign).unwrap();
 
     let second = Launcher::new(rig::options(rig.scratch.path())).await.unwrap();
-    eventually("the sweep", async || (!dead.exists()).then_some(())).await;
+    until("the sweep", || !dead.exists()).await;
     second.close().await;
     drop(second);
     assert!(live.profile().exists() && foreign.exists());

@@ -3,7 +3,7 @@ use drover_schemas::{LaunchSettings, Limits};
 use drover_testkit::within;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use crate::rig::Rig;
+use crate::rig::{Rig, processes_using};
 
 const MIB: u64 = 1 << 20;
 
@@ -62,4 +62,18 @@ async fn a_jail_can_write_only_where_it_is_measured_and_knows_nothing_of_the_wor
     within("the output", jail.messages.read_to_string(&mut output)).await.unwrap();
     let expected = "/profile /tmp /workspace /dev/shm HOME LANG PATH PWD TMPDIR TZ 0 1 2 3 4 5";
     assert_eq!(Vec::from_iter(output.split_whitespace()).join(" "), expected);
+}
+
+#[tokio::test]
+async fn a_hundred_killed_jails_leave_no_file_and_no_process() {
+    let rig = shell_under(Limits::default()).await;
+    let litter =
+        "mkdir -p /workspace/a/b; touch /workspace/a/b/c /profile/d /tmp/e; chmod 0 /workspace/a/b /workspace/a";
+    for _ in 0..100 {
+        let mut jail = run(&rig, &format!("{litter}; setsid sleep 1000 & printf y")).await;
+        within("the litter", jail.messages.read_u8()).await.unwrap();
+        jail.process.kill();
+    }
+    rig.launcher.close().await;
+    assert_eq!((rig.homes().len(), processes_using(rig.scratch.path()).len()), (0, 0));
 }

@@ -3,6 +3,7 @@
 
 mod containment;
 mod egress;
+mod fleet;
 mod launcher;
 mod limits;
 mod pool;

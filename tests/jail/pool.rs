@@ -2,15 +2,11 @@ use std::time::Duration;
 
 use drover_schemas::{ErrorCode, LaunchSettings};
 use drover_store::address::AddressCheck;
-use drover_testkit::{Signal, eventually, procfs, within};
+use drover_testkit::{Signal, procfs, within};
 use drover_worker::pool::{Instance, Pool, PoolOptions};
 use serde_json::json;
 
-use crate::rig::{Rig, act, processes_using, write_script};
-
-async fn until(what: &str, holds: impl Fn() -> bool) {
-    eventually(what, || std::future::ready(holds().then_some(()))).await;
-}
+use crate::rig::{Rig, act, processes_using, until, write_script};
 
 async fn take_working(pool: &Pool) -> Instance {
     let instance = pool.take(&LaunchSettings::default()).await.unwrap();

@@ -7,7 +7,7 @@ use drover_browser::jail::{Chrome, Home, Isolation, Launcher, LauncherOptions, P
 use drover_schemas::action::Step;
 use drover_schemas::{LaunchSettings, Limits};
 use drover_store::address::AddressCheck;
-use drover_testkit::{PATIENCE, within};
+use drover_testkit::{PATIENCE, eventually, within};
 use drover_worker::pool::{Instance, Pool, PoolOptions};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -89,6 +89,10 @@ pub async fn act(instance: &Instance, action: Value) -> Value {
     let mut step: Step = serde_json::from_value(action).unwrap();
     step.timeout_ms = PATIENCE.as_millis().try_into().ok();
     serde_json::to_value(instance.browser.run(&step, None, &CancellationToken::new()).await).unwrap()
+}
+
+pub async fn until(what: &str, holds: impl Fn() -> bool) {
+    eventually(what, || std::future::ready(holds().then_some(()))).await;
 }
 
 pub fn entries(folder: &Path) -> Vec<PathBuf> {
