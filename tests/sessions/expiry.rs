@@ -62,14 +62,14 @@ async fn retention_ends_a_paused_session_and_then_leaves_nothing_of_it() {
     session.goto(&site.url("/")).await;
     session.run(json!([{"action": "click", "selector": "a"}, {"action": "wait", "download": true}])).await;
     session.ok("pause").await;
-    assert!(files(&fleet.dir().join("store/sessions")) > 0);
+    assert!(files(&fleet.dir().join("store/snapshots")) > 0);
 
     let ended =
         eventually("its end", async || Some(session.get().await).filter(|record| record["status"] != "PAUSED")).await;
     assert_eq!(ended["endReason"], "paused_expired");
     let path = format!("/v1/sessions/{}", session.id);
     eventually("its deletion", async || (fleet.get(&path).await.code() == Some("not_found")).then_some(())).await;
-    assert_eq!(files(&fleet.dir().join("store/sessions")), 0);
+    assert_eq!(files(&fleet.dir().join("store/snapshots")), 0);
     assert_eq!(fleet.get("/v1/sessions").await.ok()["total"], 0);
     let keys: Vec<String> = redis::cmd("KEYS").arg("*").query_async(&mut fleet.connect_redis().await).await.unwrap();
     let about_sessions = ["session", "index", "names", "running", "leases", "due"];
