@@ -9,7 +9,7 @@ use url::Url;
 
 use crate::Browser;
 use crate::cdp::{CdpError, Connection, Ignored, Reply};
-use crate::model::{Current, SessionKind};
+use crate::model::{Current, Model, Session, SessionKind};
 
 /// How long a change waits for busy pages. Each has it before its next command in any case.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -32,6 +32,18 @@ impl Browser {
         let Some(refusal) = join_all(replies).await.into_iter().flatten().next() else { return Ok(()) };
         self.replace_settings(&before);
         Err(refusal)
+    }
+
+    /// A locale or time zone belongs to a whole process, which loses it when the tab or frame that set it leaves.
+    pub(crate) fn renew_emulation(&self, model: &Model) {
+        let Settings { locale, timezone, .. } = &model.settings;
+        if !model.has_had_company || locale.is_none() && timezone.is_none() {
+            return;
+        }
+        let current = |session: &Session| matches!(&model.current, Current::Tab(tab) if *tab == session.tab);
+        for (id, _) in model.sessions.iter().filter(|(_, it)| it.kind != SessionKind::Worker && current(it)) {
+            send_regional(self.connection(), id, &Settings::default(), &model.settings);
+        }
     }
 
     fn replace_settings(&self, settings: &Settings) -> (Settings, Sent) {
@@ -76,6 +88,24 @@ pub(crate) fn send_changes(
     if kind == SessionKind::Worker {
         return sent;
     }
+    sent.extend(send_regional(connection, id, old, new));
+    if kind == SessionKind::Tab && old.viewport != new.viewport {
+        sent.push(("viewport", connection.send(session, viewport(new))));
+    }
+    if kind == SessionKind::Tab && checks_tabs(old) != checks_tabs(new) {
+        let reply = if checks_tabs(new) {
+            let documents = fetch::RequestPattern::builder().resource_type(network::ResourceType::Document).build();
+            connection.send(session, fetch::EnableParams::builder().pattern(documents).build())
+        } else {
+            connection.send(session, fetch::DisableParams {})
+        };
+        sent.push(("allowedResourceDomains", reply));
+    }
+    sent
+}
+
+fn send_regional(connection: &Connection, id: &str, old: &Settings, new: &Settings) -> Sent {
+    let (session, mut sent) = (Some(id), Sent::new());
     if old.locale != new.locale {
         sent.push((
             "locale",
@@ -89,18 +119,6 @@ pub(crate) fn send_changes(
         }
         let zone = emulation::SetTimezoneOverrideParams::new(new.timezone.clone().unwrap_or_default());
         sent.push(("timezone", connection.send(session, zone)));
-    }
-    if kind == SessionKind::Tab && old.viewport != new.viewport {
-        sent.push(("viewport", connection.send(session, viewport(new))));
-    }
-    if kind == SessionKind::Tab && checks_tabs(old) != checks_tabs(new) {
-        let reply = if checks_tabs(new) {
-            let documents = fetch::RequestPattern::builder().resource_type(network::ResourceType::Document).build();
-            connection.send(session, fetch::EnableParams::builder().pattern(documents).build())
-        } else {
-            connection.send(session, fetch::DisableParams {})
-        };
-        sent.push(("allowedResourceDomains", reply));
     }
     sent
 }

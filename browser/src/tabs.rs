@@ -1,5 +1,6 @@
 //! Opens and arranges tabs, for actions and for restoring a session.
 
+use chromiumoxide::cdp::browser_protocol::page::GetFrameTreeParams;
 use chromiumoxide::cdp::browser_protocol::target::{ActivateTargetParams, CreateTargetParams};
 use serde::Deserialize;
 use tokio::sync::oneshot;
@@ -69,7 +70,11 @@ impl Browser {
 
     /// Adds a blank tab after the others, with the session's settings, and gives its target.
     pub async fn open_tab(&self) -> Result<String, CdpError> {
-        self.create(false).await
+        let target = self.create(false).await?;
+        // A navigation would overtake the commands that set the tab up.
+        let session = self.model().tab(&target).ok_or(CdpError::Detached)?.session.clone();
+        self.connection().send(Some(&session), GetFrameTreeParams {}).await?;
+        Ok(target)
     }
 
     /// Opens a blank page that is never one of the session's tabs, and gives its target.

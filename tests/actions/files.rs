@@ -14,25 +14,26 @@ async fn downloads_land_whole_under_their_own_names(rig: &Rig) {
     assert_eq!((&file["path"], &file["size"]), (&json!("downloads/a.csv"), &json!(5)));
     assert_eq!(rig.goto("/file/a.csv").await["url"], rig.site.url("/"));
     assert_eq!(rig.value(wait.clone()).await["path"], "downloads/a (1).csv");
-    assert_eq!(rig.read_file("downloads/a (1).csv").await.unwrap(), "a.csv");
+    assert_eq!(rig.read_file("downloads/a (1).csv").unwrap(), "a.csv");
     for (link, text) in [("#blob", "made"), ("#tab", "c.csv")] {
         rig.click(link).await;
-        assert_eq!(rig.read_file(rig.value(wait.clone()).await["path"].as_str().unwrap()).await.unwrap(), text);
+        assert_eq!(rig.read_file(rig.value(wait.clone()).await["path"].as_str().unwrap()).unwrap(), text);
     }
     rig.goto("/stalled").await;
     assert_has(rig.gives_up(wait.clone(), "timeout").await, "stalled.bin");
-    assert_eq!(rig.read_file("downloads/stalled.bin").await, None);
+    assert_eq!(rig.read_file("downloads/stalled.bin"), None);
     rig.site.stop().await;
     rig.refused(wait, "download_failed").await;
     rig.site.start().await;
 }
 
 async fn uploads_come_from_the_workspace(rig: &Rig) {
-    rig.write_file("a.txt", "first").await;
-    rig.write_file("b é.txt", "second").await;
+    std::fs::write(rig.workspace().join("a.txt"), "first").unwrap();
+    std::fs::write(rig.workspace().join("b é.txt"), "second").unwrap();
     rig.show("<label>One <input id=one type=file hidden onchange=log.push(files.length)></label><input id=many type=file multiple>").await;
     let upload = |selector, path| json!({"action": "upload", "selector": selector, "path": path});
-    for path in ["none.txt", "../profile", "/etc/passwd", "."] {
+    std::os::unix::fs::symlink("../profile", rig.workspace().join("link")).unwrap();
+    for path in ["none.txt", "link/Default", "../profile", "/etc/passwd", "."] {
         rig.refused(upload("#one", json!(path)), "invalid_path").await;
     }
     rig.refused(upload("#one", json!(["a.txt", "a.txt"])), "invalid_value").await;

@@ -1,7 +1,8 @@
 //! One session and its site.
 
-use drover_testkit::{Fleet, PATIENCE, Reply, Session, Site};
-use reqwest::{Method, RequestBuilder};
+use std::path::PathBuf;
+
+use drover_testkit::{Fleet, PATIENCE, Session, Site};
 use serde_json::{Value, json};
 
 use crate::site::{self, Pages};
@@ -36,17 +37,15 @@ impl Rig {
         result
     }
 
-    fn file(&self, method: Method, path: &str) -> RequestBuilder {
-        self.fleet.request(method, &format!("/v1/sessions/{}/files", self.session.id)).query(&[("path", path)])
+    /// The session's workspace, on the worker's disk.
+    pub fn workspace(&self) -> PathBuf {
+        let inside = |folder: PathBuf| std::fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path());
+        let mut homes = inside(self.fleet.dir()).flat_map(inside).flat_map(inside);
+        homes.find_map(|home| Some(home.join("workspace")).filter(|it| it.is_dir())).expect("a running session")
     }
 
-    pub async fn write_file(&self, path: &str, text: &str) {
-        Reply::of(self.file(Method::PUT, path).body(text.to_owned())).await.ok();
-    }
-
-    pub async fn read_file(&self, path: &str) -> Option<String> {
-        let reply = Reply::of(self.file(Method::GET, path)).await;
-        (reply.code() != Some("not_found")).then(|| String::from_utf8_lossy(&reply.bytes).into_owned())
+    pub fn read_file(&self, path: &str) -> Option<String> {
+        std::fs::read_to_string(self.workspace().join(path)).ok()
     }
 
     pub async fn start() -> Self {

@@ -22,6 +22,16 @@ async fn emulation_holds_in_frames_popups_and_workers() {
     rig.click("button").await;
     rig.ok(json!({"action": "switchTab", "index": 1})).await;
     assert_eq!(rig.content("text").await, expected);
+    for site in [rig.site.url("/report"), rig.site.cross_url("/report")] {
+        rig.evaluate(&format!("window.open('{site}', '', 'noopener')")).await;
+        assert_eq!(rig.value(json!({"action": "wait", "newTab": true})).await["url"], site);
+        rig.ok(json!({"action": "switchTab", "index": 2})).await;
+        assert_eq!(rig.content("text").await, expected);
+        rig.ok(json!({"action": "closeTab"})).await;
+        rig.ok(json!({"action": "newTab", "url": site})).await;
+        assert_eq!(rig.content("text").await, expected);
+        rig.ok(json!({"action": "closeTab"})).await;
+    }
     for request in rig.site.requests() {
         assert_eq!(request.header("user-agent"), Some("Robot"), "{request:?}");
         assert_has(request.header("accept-language").unwrap(), "de-DE");

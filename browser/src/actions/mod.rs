@@ -61,6 +61,7 @@ impl Browser {
         if !matches!(action, Action::Wait(_)) {
             model.last_action = began;
         }
+        self.renew_emulation(&model);
         let network_mark = self.core.options.network.mark();
         (
             Run { browser: self, began, earlier, network_mark, notes: Default::default() },

@@ -8,7 +8,7 @@ use super::context::Run;
 use super::outcome::Outcome;
 use crate::model::{Frame, Model, Progress, Tab};
 
-/// How long the browser may take to begin a navigation or window that a page has asked for. It may never do so: the
+/// How long the browser may take to begin a navigation, window or download that a page has asked for. It may never do so: the
 /// page can cancel, or name a scheme that Chrome does not open, and no event says so.
 const BEGINNING: Duration = Duration::from_secs(1);
 
@@ -56,7 +56,9 @@ fn followed<'a>(run: &Run<'_>, model: &'a Model) -> Vec<&'a Frame> {
 fn is_asking(run: &Run<'_>, model: &Model) -> bool {
     let window = tab(run, model).is_some_and(|tab| tab.opening.iter().any(|(at, _)| *at > run.began))
         && model.popups.back().is_none_or(|popup| popup.at < run.began);
-    window || followed(run, model).iter().any(|frame| frame.navigation.is_some_and(|it| !it.started))
+    let download = tab(run, model).is_some_and(|tab| tab.expects_download(run.began))
+        && model.downloads.back().is_none_or(|download| download.began_at < run.began);
+    window || download || followed(run, model).iter().any(|frame| frame.navigation.is_some_and(|it| !it.started))
 }
 
 fn forget_requests(run: &Run<'_>) {
@@ -64,6 +66,7 @@ fn forget_requests(run: &Run<'_>) {
     let mut model = run.browser.model();
     let Some(tab) = target.and_then(|target| model.tab_mut(&target)) else { return };
     tab.opening.clear();
+    (tab.download_asked_at, tab.main.given_up_at) = (0, 0);
     for frame in tab.frames_mut() {
         frame.navigation.take_if(|navigation| !navigation.started);
     }

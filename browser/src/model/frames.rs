@@ -1,6 +1,8 @@
 //! Follows each frame's navigations, and each tab's dialogs.
 
-use chromiumoxide::cdp::browser_protocol::page::HandleJavaScriptDialogParams;
+use std::sync::Arc;
+
+use chromiumoxide::cdp::browser_protocol::page::{GetFrameTreeParams, HandleJavaScriptDialogParams};
 use drover_schemas::action::{DialogInfo, WaitUntil};
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
@@ -149,6 +151,11 @@ struct DialogOpening {
 }
 
 #[derive(Deserialize)]
+struct Told {
+    payload: String,
+}
+
+#[derive(Deserialize)]
 struct Drag {
     data: Value,
 }
@@ -181,7 +188,10 @@ impl Core {
                 tab.forget_worlds(|world| world.unique_id == execution_context_unique_id);
             }
             "Runtime.executionContextsCleared" => tab.forget_worlds(|world| world.session == session),
-            "Runtime.bindingCalled" => tab.hit_at = now,
+            "Runtime.bindingCalled" => match decode::<Told>(params)?.payload.as_str() {
+                "download" => tab.download_asked_at = now,
+                _ => tab.hit_at = now,
+            },
             "Input.dragIntercepted" => tab.mouse.drag = Some((decode::<Drag>(params)?.data, false)),
             "Inspector.targetCrashed" => {
                 tab.forget_worlds(|world| world.session == session);
@@ -201,6 +211,29 @@ impl Core {
             });
         }
         Ok(())
+    }
+
+    /// A tab that was already on its way to a page may get there before it reports any events.
+    pub(super) fn catch_up(self: &Arc<Self>, tab: &Tab) {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Tree {
+            frame_tree: Navigated,
+        }
+
+        let (core, target) = (self.clone(), tab.target.clone());
+        let tree = self.connection.ask::<Tree>(Some(&tab.session), GetFrameTreeParams {});
+        self.spawn(async move {
+            let Ok(Tree { frame_tree: Navigated { frame, .. } }) = tree.await else { return };
+            let mut model = core.model.lock();
+            let now = model.tick();
+            let missed = |tab: &&mut Tab| tab.main.committed_at == 0 && frame.url.starts_with("http");
+            if let Some(Tab { main, .. }) = model.tab_mut(&target).filter(missed) {
+                (main.url, main.loader, main.committed_at) = (frame.url + &frame.url_fragment, frame.loader_id, now);
+                main.navigation = None;
+                core.changed.notify_waiters();
+            }
+        });
     }
 
     fn dialog_opened(&self, model: &mut Model, index: usize, event: DialogOpening) {

@@ -40,6 +40,8 @@ pub(crate) struct Model {
     pub current: Current,
     /// Every session that Drover has attached, by id.
     pub sessions: HashMap<String, Session>,
+    /// It has had more than one at a time.
+    pub has_had_company: bool,
     /// The latest tabs that pages or CDP clients opened.
     pub popups: VecDeque<Popup>,
     pub last_dialog: Option<(Moment, DialogInfo)>,
@@ -98,6 +100,8 @@ pub(crate) struct Tab {
     pub mouse: Mouse,
     /// When the page last said that input reached its target.
     pub hit_at: Moment,
+    /// When the page last followed a link with `download`.
+    pub download_asked_at: Moment,
     /// The URLs of windows that the page asked for, and that have not appeared yet.
     pub opening: VecDeque<(Moment, String)>,
     /// The ids and URLs of unfinished requests.
@@ -190,6 +194,16 @@ impl Tab {
 
     pub fn frames(&self) -> impl Iterator<Item = (&String, &Frame)> {
         std::iter::once((&self.target, &self.main)).chain(&self.subframes)
+    }
+
+    /// Whether it has done something since `moment` that should end in a download.
+    pub fn expects_download(&self, moment: Moment) -> bool {
+        let Frame { fetching, given_up_at, loader, .. } = &self.main;
+        // A response with a body that never became a page.
+        let diverted = *given_up_at > moment
+            && fetching.loader != *loader
+            && fetching.status.is_some_and(|it| it != 204 && it != 205);
+        diverted || self.download_asked_at > moment
     }
 
     pub fn has_world(&self, world: &World) -> bool {

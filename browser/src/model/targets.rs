@@ -110,6 +110,7 @@ impl Core {
         let at = model.tick();
         let index = model.tabs.len();
         self.add_tab(model, event);
+        self.catch_up(&model.tabs[index]);
         if url.starts_with("http") {
             model.tabs[index].main.navigation = Some(Navigation { since: at, started: true, by_user: true });
         }
@@ -139,6 +140,7 @@ impl Core {
         });
         let (tab, parent) = (tab.to_owned(), parent.map(str::to_owned));
         model.sessions.insert(id.to_owned(), Session { kind, tab, parent, _listener });
+        model.has_had_company |= model.sessions.len() > 1;
 
         let (connection, session) = (&self.connection, Some(id));
         if kind != SessionKind::Worker {

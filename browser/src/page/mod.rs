@@ -38,7 +38,7 @@ const HELPERS: &str = concat!(
 
 pub(crate) fn install(connection: &Connection, session: &str) {
     let world_name = Some(WORLD_NAME.to_owned());
-    let binding = AddBindingParams { execution_context_name: world_name.clone(), name: "droverHit".into() };
+    let binding = AddBindingParams { execution_context_name: world_name.clone(), name: "droverTell".into() };
     connection.send(Some(session), binding);
     let script = AddScriptToEvaluateOnNewDocumentParams::new(HELPERS);
     connection.send(

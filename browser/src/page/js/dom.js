@@ -186,29 +186,24 @@ function describeElement(element) {
   return `<${element.localName}${attributes.join("")}>${text && `${text}</${element.localName}>`}`;
 }
 
+/**
+ * Resolves when `schedule` calls back, or else after a while: a sandboxed document may have no timers or frames.
+ * @param {(callback: () => void) => void} schedule
+ * @param {number} ms
+ * @returns {Promise<unknown>}
+ */
+function scheduled(schedule, ms) {
+  return new Promise((resolve) => {
+    schedule(() => resolve(null));
+    AbortSignal.timeout(ms).addEventListener("abort", resolve);
+  });
+}
+
 /** Resolves once the tasks that are queued now have run. */
 function nextTask() {
-  return new Promise((resolve) => {
-    setTimeout(resolve);
-    // A document that may run no scripts has no timers either.
-    if (!hasListeners()) resolve(undefined);
-  });
+  return scheduled(setTimeout, 50);
 }
 
-/** Resolves at the next frame, or soon if the document is not being drawn. */
 function nextFrame() {
-  return new Promise((resolve) => {
-    requestAnimationFrame(resolve);
-    setTimeout(resolve, 250);
-    if (!hasListeners()) resolve(undefined);
-  });
-}
-
-/** Whether the helpers' event listeners are called in this document. */
-function hasListeners() {
-  let called = false;
-  const probe = new EventTarget();
-  probe.addEventListener("probe", () => (called = true));
-  probe.dispatchEvent(new Event("probe"));
-  return called;
+  return scheduled(requestAnimationFrame, 250);
 }

@@ -134,7 +134,7 @@ function beginFill(element, value, findAgain) {
   const secret = isSecret(field);
   if (format || (!expected && !enteredText(field) && !field.matches(":invalid"))) {
     guard.verdict = "hit";
-    reportHit();
+    tell("hit");
     if (format) {
       /** @type {HTMLInputElement} */ (field).value = expected;
       announceChange(field);
@@ -224,7 +224,7 @@ async function chooseOptions(element, wanted) {
   for (const option of options) option.selected = chosen.includes(option);
   const picked = () => [...select.selectedOptions].map(({ value }) => value);
   const values = picked();
-  reportHit();
+  tell("hit");
   announceChange(select);
   await Promise.resolve();
   const undone = select.isConnected && !values.every((value) => picked().includes(value));

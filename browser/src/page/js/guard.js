@@ -13,9 +13,17 @@
  * @typedef {"unseen" | "missed" | "hit" | "slipped" | "cut"} Verdict
  */
 
-/** Tells Rust of a hit at once, in case the document does not outlive it, or stops at a dialog. */
-function reportHit() {
-  Reflect.get(globalThis, "droverHit")("");
+/**
+ * Tells Rust at once, in case the document does not last until it is asked, or stops at a dialog.
+ * @param {"hit" | "download"} news
+ */
+function tell(news) {
+  Reflect.get(globalThis, "droverTell")(news);
+}
+
+/** @param {Event} event Chrome itself says nothing of a link with `download` until its file begins to arrive. */
+function noticeDownload(event) {
+  if (typeof Reflect.get(event, "downloadRequest") === "string") tell("download");
 }
 
 const PRESS_EVENTS = "pointerdown mousedown pointerup mouseup click auxclick dblclick contextmenu".split(" ");
@@ -66,7 +74,7 @@ class InputGuard {
   #decide(event) {
     if (this.verdict !== "unseen") return;
     this.verdict = this.#reaches(event, this.target) ? "hit" : "missed";
-    if (this.verdict === "hit") reportHit();
+    if (this.verdict === "hit") tell("hit");
   }
 
   /** @param {MouseEvent} event */
@@ -129,6 +137,7 @@ function afterPress() {
 function listenForInput() {
   for (const type of GUARDED_EVENTS) addEventListener(type, inspectInput, true);
   addEventListener("mousedown", afterPress);
+  navigation.addEventListener("navigate", noticeDownload);
 }
 
 /** @param {InputGuard} guard */
@@ -137,7 +146,7 @@ function armGuard(guard) {
   inputGuard = guard;
   // These take their events out of this document's sight.
   const opaque = guard.target && (isFrame(guard.target) || ["embed", "object"].includes(guard.target.localName));
-  if (opaque || !hasListeners()) guard.verdict = "hit";
+  if (opaque) guard.verdict = "hit";
 }
 
 function disarmGuard() {
