@@ -67,7 +67,7 @@ impl Dispatcher {
             }
         }
         Ok(match self.offer(need, false, &mut Declines::default()).await? {
-            Adoption::Refused(_) if !need.to_run => {
+            Adoption::Refused(reason) if !need.to_run && reason.code != ErrorCode::SnapshotUnreadable => {
                 Adoption::Refused(ErrorCode::Unavailable.because("no worker is running"))
             }
             adoption => adoption,

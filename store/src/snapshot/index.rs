@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, hash_map};
 use bytes::Bytes;
 
 use super::{
-    Result, SnapshotError,
+    Result, SnapshotError, Totals,
     format::{self, Delta, Digest, Entry, Manifest, Place, Stored},
 };
 
@@ -28,6 +28,7 @@ pub(super) enum Written {
 pub(super) struct Index {
     pub manifest: Manifest,
     roots: BTreeMap<String, Tree>,
+    totals: BTreeMap<String, Totals>,
     places: HashMap<Digest, Place>,
     uses: HashMap<Digest, u64>,
     /// The sealed bytes still in use, by pack.
@@ -49,9 +50,14 @@ impl Index {
             }
         }
         let (mut uses, mut live, mut entry_records) = (HashMap::new(), HashMap::new(), 0);
-        for entry in roots.values().flat_map(Tree::values) {
-            entry_records += format::records(Some(entry));
-            entry.spans().iter().for_each(|span| *uses.entry(span.chunk).or_default() += 1);
+        let mut totals = BTreeMap::<String, Totals>::new();
+        for (root, tree) in &roots {
+            let totals = totals.entry(root.clone()).or_default();
+            for entry in tree.values() {
+                totals.replace(None, Some(entry));
+                entry_records += format::records(Some(entry));
+                entry.spans().iter().for_each(|span| *uses.entry(span.chunk).or_default() += 1);
+            }
         }
         places.retain(|digest, place| {
             uses.contains_key(digest)
@@ -62,12 +68,16 @@ impl Index {
         if !uses.keys().all(|digest| places.contains_key(digest) || manifest.inline.contains_key(digest)) {
             return Err(SnapshotError::Unreadable("its index names a chunk that is in no pack".into()));
         }
-        Ok(Self { manifest, roots, places, uses, live, entry_records })
+        Ok(Self { manifest, roots, totals, places, uses, live, entry_records })
     }
 
     pub fn tree(&self, root: &str) -> &Tree {
         static EMPTY: Tree = Tree::new();
         self.roots.get(root).unwrap_or(&EMPTY)
+    }
+
+    pub fn totals(&self, root: &str) -> Totals {
+        self.totals.get(root).copied().unwrap_or_default()
     }
 
     pub fn has(&self, chunk: Digest) -> bool {
@@ -127,7 +137,9 @@ impl Index {
                 self.entry_records += format::records(Some(entry));
                 entry.spans().iter().for_each(|span| *self.uses.entry(span.chunk).or_default() += 1);
             }
-            replaced.extend(replace(self.roots.entry(root.clone()).or_default(), path.clone(), entry.clone()));
+            let old = replace(self.roots.entry(root.clone()).or_default(), path.clone(), entry.clone());
+            self.totals.entry(root.clone()).or_default().replace(old.as_ref(), entry.as_ref());
+            replaced.extend(old);
             let recent = self.manifest.recent.entries.entry(root).or_default();
             if entry.is_none() && self.manifest.segments.is_empty() {
                 recent.remove(&path);

@@ -22,6 +22,7 @@ mod name;
 mod owners;
 mod read;
 mod tidy;
+mod totals;
 mod tracking;
 mod vault;
 
@@ -36,6 +37,7 @@ pub use self::{
     head::Head,
     owners::Newest,
     read::{SavedKind, SavedPath},
+    totals::Totals,
 };
 use self::{jobs::Budget, vault::Vault};
 use crate::{

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Result, Snapshot, SnapshotError, Verdict,
+    Result, Snapshot, SnapshotError, Totals, Verdict,
     files::{Change, Staged, Stamps, Tracker, mapped_inodes},
     index::PARTS,
     jobs::blocking,
@@ -33,8 +33,7 @@ struct Tracked {
 
 impl Roots {
     pub fn staged_changes(&self) -> Vec<(&str, &Change)> {
-        let staged = self.tracked.iter().filter_map(|(root, tracked)| Some((root.as_str(), tracked.staged.as_ref()?)));
-        staged.flat_map(|(root, staged)| staged.changes.iter().map(move |change| (root, change))).collect()
+        self.tracked.keys().flat_map(|root| self.staged(root).iter().map(move |change| (&**root, change))).collect()
     }
 
     /// The staged changes are in the index.
@@ -46,6 +45,10 @@ impl Roots {
                 self.materialized.get_mut().retain(|other, stamps| other != root || stamps.is_none());
             }
         }
+    }
+
+    fn staged(&self, root: &str) -> &[Change] {
+        self.tracked.get(root).and_then(|tracked| tracked.staged.as_ref()).map_or(&[], |staged| &staged.changes)
     }
 
     fn trackers(&self) -> impl Iterator<Item = &Arc<Mutex<Tracker>>> {
@@ -103,12 +106,25 @@ impl Snapshot {
             })
     }
 
-    /// Counts as changed every file that one of these processes has mapped for writing.
+    /// What `root` will hold once what is staged has been prepared. It costs what the staged change costs.
+    pub fn totals(&self, root: &str) -> Totals {
+        let (mut totals, tree) = (self.index.totals(root), self.index.tree(root));
+        self.roots.staged(root).iter().for_each(|change| totals.replace(tree.get(&change.path), change.entry.as_ref()));
+        totals
+    }
+
+    /// The components in the longest path that is staged to be added to `root`, or changed there.
+    pub fn staged_depth(&self, root: &str) -> usize {
+        let kept = self.roots.staged(root).iter().filter(|change| change.entry.is_some());
+        kept.map(|change| change.path.split(|byte| *byte == b'/').count()).max().unwrap_or(0)
+    }
+
+    /// Counts as changed every file that is mapped for writing in `maps`, the joined `/proc/PID/maps` of some processes.
     ///
-    /// The kernel reports such writes only once the mapping is gone. Call this before [`Self::files_changed`], with
-    /// the running processes that may map tracked files.
-    pub fn note_mapped_files(&self, pids: impl IntoIterator<Item = u32>) {
-        let inodes = mapped_inodes(pids);
+    /// The kernel reports such writes only once the mapping is gone. Call this before [`Self::files_changed`], for the
+    /// running processes that may map tracked files.
+    pub fn note_mapped_files(&self, maps: &str) {
+        let inodes = mapped_inodes(maps);
         if !inodes.is_empty() {
             self.roots.trackers().for_each(|tracker| tracker.lock().doubt_inodes(&inodes));
         }

@@ -167,7 +167,9 @@ async fn writes_through_a_mapping_are_saved() {
     for line in ["one\n", "two\n"] {
         input.write_all(line.as_bytes()).await.unwrap();
         within("the write", done.next_line()).await.unwrap().unwrap();
-        session.snapshot.note_mapped_files(writer.id());
+        session
+            .snapshot
+            .note_mapped_files(&fs::read_to_string(format!("/proc/{}/maps", writer.id().unwrap())).unwrap());
         session.assert_change_is_saved("a write through a live mapping").await;
     }
     input.write_all(b"end\n").await.unwrap();

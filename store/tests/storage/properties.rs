@@ -21,7 +21,7 @@ use proptest::{
 
 use crate::{
     backends::directory_blobs,
-    session::{OWNER, Session, noise, objects, snapshots},
+    session::{OWNER, ROOT, Session, describe, noise, objects, snapshots},
 };
 
 #[derive(Clone, Debug)]
@@ -91,7 +91,12 @@ async fn play(steps: Vec<Step>, inotify: bool) {
     for step in steps.into_iter().chain([Step::Commit { parts: None, fold: true, then_move: true }]) {
         match step {
             Step::Look => drop(session.snapshot.files_changed()),
-            Step::Stage => session.snapshot.stage().await.unwrap(),
+            Step::Stage => {
+                session.snapshot.stage().await.unwrap();
+                let (on_disk, totals) = (describe(session.folder.path()), session.snapshot.totals(ROOT));
+                assert_eq!(totals.bytes, on_disk.values().map(|(.., content)| content.len() as u128).sum());
+                assert_eq!(totals.files + totals.folders, on_disk.len() as u64);
+            }
             Step::PrepareOnly => drop(session.prepare(None, true).await.unwrap()),
             Step::Sweep => drop(session.store.sweep(OWNER, session.token, &session.head).await.unwrap()),
             Step::Commit { parts, fold, then_move } => {

@@ -110,6 +110,7 @@ impl Session {
     pub async fn moved(&self) -> Self {
         let next = Self::restore(self.store.clone(), OWNER, self.token + 1, &self.head).await.unwrap();
         assert_same_tree(next.folder.path(), self.folder.path());
+        assert_eq!(next.snapshot.totals(ROOT), self.snapshot.totals(ROOT));
         assert_eq!(next.snapshot.parts(), self.snapshot.parts());
         next
     }

@@ -12,7 +12,7 @@ use drover_store::{
 };
 use uuid::Uuid;
 
-use super::Task;
+use super::{Task, quota};
 
 /// If a holder has not swept this long after a session stopped, a dispatcher has it done.
 pub const SWEEP_WITHIN: Duration = Duration::from_secs(60);
@@ -79,6 +79,7 @@ impl Task {
         next: &mut Record,
         fold: bool,
     ) -> Result<Saved, Error> {
+        let fleet = self.worker.fleet.clone();
         let jails = self.live.as_ref().map(|live| live.jails.clone());
         let snapshot = self.load_snapshot().await?;
         if let Some(jails) = jails
@@ -86,6 +87,7 @@ impl Task {
         {
             let _frozen = jails.freeze().await;
             snapshot.stage().await?;
+            quota::check(snapshot, &jails, &fleet.limits).await?;
         }
         fault::step("commit.staged");
         let head = snapshot.prepare(parts, &next.to_json(), fold).await?;
@@ -133,6 +135,10 @@ impl Task {
             self.head = saved.head;
             if let Some(snapshot) = &mut self.snapshot {
                 snapshot.committed();
+                if snapshot.has_garbage() {
+                    // What this misses, a sweep takes.
+                    self.worker.tasks.spawn(snapshot.collect());
+                }
             }
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use drover_browser::jail::{Frozen, Process};
+use drover_browser::jail::{Exceeded, Frozen, Process};
 use futures::future::join_all;
 use parking_lot::Mutex;
 
@@ -20,6 +20,14 @@ impl Jails {
 
     pub fn shell(&self) -> Option<Process> {
         self.shell.lock().clone()
+    }
+
+    /// Any jail measures all of the session's folders.
+    pub async fn enforce_disk_limits(&self) -> Result<(), Exceeded> {
+        match self.browser.clone().or_else(|| self.shell()) {
+            Some(jail) => jail.enforce_disk_limits().await,
+            None => Ok(()),
+        }
     }
 
     pub async fn freeze(&self) -> Vec<Frozen> {

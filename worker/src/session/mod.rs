@@ -15,6 +15,7 @@ mod lifecycle;
 mod live;
 mod mailbox;
 mod moving;
+mod quota;
 mod settings;
 #[allow(dead_code)]
 mod streams;

@@ -183,10 +183,6 @@ impl Task {
                 self.clocks.fold_soon();
             }
         }
-        if let Some(snapshot) = self.snapshot.as_mut().filter(|snapshot| snapshot.has_garbage()) {
-            // What this misses, a sweep takes.
-            self.worker.tasks.spawn(snapshot.collect());
-        }
         Ok(())
     }
 }

@@ -4,10 +4,8 @@ use std::collections::HashSet;
 
 /// The inodes of the processes' shared, writable mappings. Devices are left out: overlay file systems report others
 /// there than `stat` does, and a chance match only costs reading a file.
-pub(in crate::snapshot) fn mapped_inodes(pids: impl IntoIterator<Item = u32>) -> HashSet<u64> {
-    // A process that is gone has closed its files, which inotify reports.
-    let maps = pids.into_iter().filter_map(|pid| std::fs::read(format!("/proc/{pid}/maps")).ok());
-    maps.flat_map(|maps| String::from_utf8_lossy(&maps).lines().filter_map(written_inode).collect::<Vec<_>>()).collect()
+pub(in crate::snapshot) fn mapped_inodes(maps: &str) -> HashSet<u64> {
+    maps.lines().filter_map(written_inode).collect()
 }
 
 /// A line is `addresses permissions offset device inode path`.
