@@ -53,6 +53,7 @@ async fn a_browser_is_frozen_until_the_last_guard_goes_and_leaves_nothing_when_k
     for isolation in [Isolation::Jail, Isolation::None] {
         let rig = Rig::with(|options| options.isolation = isolation).await;
         let mut tab = rig.tab(&LaunchSettings::default()).await;
+        until("the removal of the start-up probe's folder", || rig.homes().len() == 1).await;
         let running = || processes_using(rig.scratch.path()).into_iter().filter(|state| *state != 'T').count();
         let outside = usize::from(isolation == Isolation::Jail);
 

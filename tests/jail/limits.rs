@@ -37,6 +37,8 @@ async fn each_limit_stops_the_jail_that_passes_it_and_not_its_neighbour() {
         ("head -c 64M /dev/zero >/dev/shm/a", Exceeded::Memory(32 * MIB)),
         ("for i in $(seq 40); do setsid sleep 1000 & done", Exceeded::Processes(20)),
         ("head -c 3M /dev/zero >/workspace/a", Exceeded::WorkspaceBytes(2 * MIB)),
+        ("exec 5>/workspace/a; rm /workspace/a; head -c 3M /dev/zero >&5", Exceeded::WorkspaceBytes(2 * MIB)),
+        ("cd /workspace; mkdir -m 300 d; head -c 3M /dev/zero >d/a", Exceeded::WorkspaceBytes(2 * MIB)),
         ("mkdir /workspace/d; cd /workspace/d; touch $(seq 51)", Exceeded::WorkspaceFiles(50)),
         ("head -c 1500K /dev/zero >/profile/a", Exceeded::StorageBytes(MIB)),
         ("cd /profile; mkdir 'Partial Downloads'; cd P*; truncate -s 3M a", Exceeded::WorkspaceBytes(2 * MIB)),

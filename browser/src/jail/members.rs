@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::os::fd::{AsFd, OwnedFd};
 
-use rustix::fs::{Dir, Mode, OFlags};
+use rustix::fs::{AtFlags, Dir, Mode, OFlags};
 use rustix::process::{Pid, Signal};
 
 pub(super) struct Members {
@@ -67,6 +67,11 @@ impl Member {
     pub fn sizes<const N: usize>(&self, names: [&str; N]) -> [u64; N] {
         let status = read(&self.folder, "status").unwrap_or_default();
         names.map(|name| size_in(&status, name))
+    }
+
+    pub fn open_files(&self) -> Vec<rustix::fs::Stat> {
+        let Some(fds) = open(&self.folder, "fd") else { return Vec::new() };
+        numbered(&fds).flat_map(|fd| rustix::fs::statat(&fds, fd, AtFlags::empty())).collect()
     }
 
     fn signal(&self, signal: Signal) {

@@ -112,7 +112,8 @@ impl Jail {
     }
 
     pub fn check_disk(&self) -> Result<(), Exceeded> {
-        usage::check_disk(&self.workspace, &self.profile, &self.limits)
+        let deleted = usage::deleted_bytes(self.members.iter(), &self.workspace);
+        usage::check_disk(&self.workspace, &self.profile, deleted, &self.limits)
     }
 
     pub fn stop_at(&self, limit: Exceeded) {

@@ -1,11 +1,13 @@
 //! What a jail uses, and whether that is past a limit.
 
+use std::collections::HashMap;
 use std::fmt;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::path::Path;
 
 use drover_schemas::Limits;
 use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags};
+use rustix::io::Errno;
 
 use super::members::Member;
 
@@ -89,10 +91,23 @@ pub(super) fn check_memory(
     if used > limits.max_memory_bytes { Err(Exceeded::Memory(limits.max_memory_bytes)) } else { Ok(()) }
 }
 
-pub(super) fn check_disk(workspace: &Path, profile: &Path, limits: &Limits) -> Result<(), Exceeded> {
+/// The bytes of files on `folder`'s disk that have been deleted, but that processes still hold open.
+pub(super) fn deleted_bytes(members: impl Iterator<Item = Member>, folder: &Path) -> u64 {
+    let disk = rustix::fs::stat(folder).ok().map(|folder| folder.st_dev);
+    let files = members.flat_map(|member| member.open_files());
+    let deleted = files.filter(|file| {
+        file.st_nlink == 0 && Some(file.st_dev) == disk && FileType::from_raw_mode(file.st_mode).is_file()
+    });
+    let sizes: HashMap<_, _> = deleted.map(|file| (file.st_ino, file.st_size.unsigned_abs())).collect();
+    sizes.into_values().fold(0, u64::saturating_add)
+}
+
+pub(super) fn check_disk(workspace: &Path, profile: &Path, deleted: u64, limits: &Limits) -> Result<(), Exceeded> {
     let Limits { max_workspace_bytes, max_workspace_files, max_storage_bytes, .. } = *limits;
     let in_workspace = |total| match total {
-        Total { bytes, .. } if bytes > max_workspace_bytes => Err(Exceeded::WorkspaceBytes(max_workspace_bytes)),
+        Total { bytes, .. } if bytes.saturating_add(deleted) > max_workspace_bytes => {
+            Err(Exceeded::WorkspaceBytes(max_workspace_bytes))
+        }
         // Folders are no files, but cannot be without number either.
         Total { files, folders, .. } if files.max(folders) > max_workspace_files => {
             Err(Exceeded::WorkspaceFiles(max_workspace_files))
@@ -104,6 +119,7 @@ pub(super) fn check_disk(workspace: &Path, profile: &Path, limits: &Limits) -> R
         bytes if bytes > max_storage_bytes => Err(Exceeded::StorageBytes(max_storage_bytes)),
         _ => Ok(()),
     };
+    in_workspace(Total::default())?;
     walk(&[workspace, &profile.join(PARTIAL_DOWNLOADS)], None, in_workspace)?;
     walk(&[profile], Some(PARTIAL_DOWNLOADS), in_storage)
 }
@@ -150,9 +166,19 @@ fn walk(roots: &[&Path], except: Option<&str>, check: impl Fn(Total) -> Result<(
     }
 }
 
+/// A folder that the session closed to its owner is made readable again, or it could hide any amount.
 fn open_folder(parent: impl AsFd, name: impl rustix::path::Arg) -> Option<Dir> {
-    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    rustix::fs::openat(parent, name, flags, Mode::empty()).and_then(Dir::new).ok()
+    let flags = OFlags::DIRECTORY | OFlags::CLOEXEC;
+    let folder = rustix::fs::openat(parent, name, flags | OFlags::PATH | OFlags::NOFOLLOW, Mode::empty()).ok()?;
+    let open = || rustix::fs::openat(&folder, c".", flags | OFlags::RDONLY, Mode::empty());
+    let opened = open().or_else(|error| match error {
+        Errno::ACCESS => {
+            let mode = Mode::from_raw_mode(rustix::fs::fstat(&folder)?.st_mode) | Mode::RUSR | Mode::XUSR;
+            rustix::fs::chmod(format!("/proc/self/fd/{}", folder.as_raw_fd()), mode).and_then(|()| open())
+        }
+        _ => Err(error),
+    });
+    opened.and_then(Dir::new).ok()
 }
 
 #[cfg(test)]
@@ -167,7 +193,7 @@ mod tests {
         let limits = Limits { max_workspace_bytes: 10, max_workspace_files: 2, ..Limits::default() };
         let after_writing = |name: &str, bytes: usize| {
             fs::write(workspace.path().join(name), vec![0; bytes]).unwrap();
-            check_disk(workspace.path(), profile.path(), &limits)
+            check_disk(workspace.path(), profile.path(), 0, &limits)
         };
         fs::create_dir(workspace.path().join("sub")).unwrap();
         assert_eq!(after_writing("a", 4), Ok(()));
@@ -180,7 +206,7 @@ mod tests {
     #[test]
     fn links_are_not_followed_and_depth_is_bounded() {
         let (workspace, profile) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
-        let check = || check_disk(workspace.path(), profile.path(), &Limits::default());
+        let check = || check_disk(workspace.path(), profile.path(), 0, &Limits::default());
         std::os::unix::fs::symlink(".", workspace.path().join("loop")).unwrap();
         fs::create_dir_all(workspace.path().join("d/".repeat(MAX_DEPTH))).unwrap();
         assert_eq!(check(), Ok(()));
