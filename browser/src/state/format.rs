@@ -1,6 +1,6 @@
 //! The stored parts. Later releases must open them: add only fields that have a default, and rename nothing.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 use drover_schemas::{Error, ErrorCode};
@@ -56,6 +56,8 @@ pub(super) struct History {
     pub opener: Option<u64>,
     /// The page had `window.opener`.
     pub linked: bool,
+    /// What was downloaded from the current page.
+    pub downloads: BTreeSet<String>,
 }
 
 /// `tab/<n>/page`

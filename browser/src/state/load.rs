@@ -1,9 +1,11 @@
 //! Loads a restored tab from its site. A restore waits only so long; the page still gets its state when it comes.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use drover_schemas::{SkipKind, Skipped};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::area::{address, web_origin};
@@ -11,6 +13,7 @@ use super::format::Place;
 use super::model::Model;
 use super::replay::{self, MOUNT_PATIENCE};
 use super::route::Finish;
+use super::script::{REFUSE_DOWNLOADS, WORLD, literal};
 use super::shared::{Shared, skipped, tell};
 use super::tab::{Phase, Tab};
 
@@ -27,13 +30,17 @@ pub(super) fn frame_url<'a>(place: &'a Place, top: &'a str) -> &'a str {
     place.iter().rev().map(|(url, _)| url.as_str()).find(|url| web_origin(url).is_some()).unwrap_or(top)
 }
 
-pub(super) async fn run(shared: &Shared, target: &str, finish: Finish, is_current: bool) -> Vec<Skipped> {
+pub(super) async fn run(shared: &Arc<Shared>, target: &str, finish: Finish, is_current: bool) -> Vec<Skipped> {
     let waiting = shared.update(|model| {
         let tab = model.tabs.get_mut(target)?;
         (tab.phase, tab.dirty) = (Phase::Waiting, true);
-        Some((tab.session.clone(), tab.history.entries.get(tab.history.index)?.clone(), tab.held.len()))
+        Some((tab.session.clone(), tab.history.clone(), tab.held.len()))
     });
-    let Some((session, url, held)) = waiting else { return Vec::new() };
+    let Some((session, history, held)) = waiting else { return Vec::new() };
+    let url = history.entries[history.index].clone();
+    if !history.downloads.is_empty() {
+        refuse_downloads(shared, target, &session, &history.downloads);
+    }
     match finish {
         Finish::Blank => return Vec::new(),
         Finish::KeepStub => {
@@ -46,6 +53,19 @@ pub(super) async fn run(shared: &Shared, target: &str, finish: Finish, is_curren
         return vec![skipped(SkipKind::Tab, &url, reason)];
     }
     if held == 0 { Vec::new() } else { settle(shared, target, &url).await }
+}
+
+/// Applies to the tab's next page, and to no later one.
+fn refuse_downloads(shared: &Arc<Shared>, target: &str, session: &str, had: &BTreeSet<String>) {
+    let script = json!({"source": format!("({REFUSE_DOWNLOADS})({})", literal(had)), "worldName": WORLD});
+    let added = shared.connection().call::<Value>(Some(session), "Page.addScriptToEvaluateOnNewDocument", script);
+    let (task, target, session) = (shared.clone(), target.to_owned(), session.to_owned());
+    shared.spawn(async move {
+        let arrived = |model: &Model| model.tabs.get(&target).is_none_or(|tab| tab.phase == Phase::Live).then_some(());
+        if let (Ok(script), _) = tokio::join!(added, task.until(Instant::now() + replay::GIVE_UP, arrived)) {
+            tell(task.connection(), Some(&session), "Page.removeScriptToEvaluateOnNewDocument", script);
+        }
+    });
 }
 
 /// Waits for the page. The error says why it is not the one that was saved.

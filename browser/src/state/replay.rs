@@ -24,7 +24,8 @@ const LATE_MOUNT_MS: u64 = 10_000;
 const QUIET_MS: u64 = 1500;
 /// How long a parsed page is given for its images and the like.
 const LOAD_GRACE_MS: u64 = 1000;
-const GIVE_UP: Duration = Duration::from_secs(300);
+/// When the background work for a page that never comes is ended.
+pub(super) const GIVE_UP: Duration = Duration::from_secs(300);
 
 struct Job {
     tab: String,

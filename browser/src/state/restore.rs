@@ -114,7 +114,9 @@ async fn open_tabs(
         saved.iter().zip(&opened).filter_map(|((n, _), target)| Some((*n, target.as_ref().ok()?.clone()))).collect();
     let deadline = Instant::now() + BROWSER_PATIENCE;
     shared
-        .until(deadline, |model| targets.values().all(|target| model.tabs.contains_key(target)).then_some(()))
+        .until(deadline, |model| {
+            targets.values().all(|target| model.tabs.get(target).is_some_and(|tab| tab.ready)).then_some(())
+        })
         .await?;
 
     let mut returning = Vec::new();

@@ -37,6 +37,7 @@ pub(super) static STUB: LazyLock<String> = LazyLock::new(|| {
     )
 });
 
+pub(super) const REFUSE_DOWNLOADS: &str = include_str!("js/downloads.js");
 pub(super) const READY: &str = include_str!("js/ready.js");
 
 #[derive(Deserialize)]

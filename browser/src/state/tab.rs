@@ -10,11 +10,18 @@ use super::format::{self, FrameState, History, Page, Place};
 use super::storage::Areas;
 use crate::TabView;
 
+/// A page starts only a few by itself, and those first.
+const MAX_DOWNLOADS: usize = 16;
+
 #[derive(Default)]
 pub(super) struct Tab {
     /// The `<n>` in the names of its parts.
     pub number: u64,
     pub session: String,
+    /// Chrome has set the session up. A page that comes before then loads unseen.
+    pub ready: bool,
+    /// The areas of the pages that may have.
+    pub unseen: Vec<Area>,
     /// The top frame first, and every frame after its parent.
     pub frames: Vec<Frame>,
     pub session_storage: Areas,
@@ -145,6 +152,14 @@ impl Tab {
             (address_of(frame).to_owned(), twins.count())
         };
         self.lineage(id).into_iter().skip(1).map(step).collect()
+    }
+
+    pub fn note_download(&mut self, url: &str) {
+        let scheme = url.split_inclusive(':').next().unwrap_or_default();
+        let address = if scheme.starts_with("http") { address(url) } else { scheme };
+        if self.history.downloads.len() < MAX_DOWNLOADS {
+            self.dirty |= self.history.downloads.insert(address.to_owned());
+        }
     }
 
     pub fn add_parts(&mut self, view: &TabView, opener: Option<u64>, parts: &mut Vec<(String, Bytes)>) {

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;
+use tokio::time::Instant;
 
 use super::area::{self, Area, address};
 use super::model::{Model, Session};
 use super::script::{RECORDER, WORLD};
-use super::shared::{Attached, Failure, Shared, answer, tell};
+use super::shared::{Attached, BROWSER_PATIENCE, Failure, Shared, answer, tell};
 use super::tab::{Document, Phase, Tab};
 use super::text::Text;
 use super::{replay, witness};
@@ -67,7 +68,9 @@ pub(super) async fn start(shared: &Arc<Shared>) -> Result<(), Failure> {
     shared.model().root = Some(listen(shared, &shared.tracking));
     let attaching =
         shared.connection().call::<Ignored>(Some(&shared.tracking), "Target.setAutoAttach", auto_attach("page"));
-    answer(attaching).await.map(drop)
+    answer(attaching).await?;
+    let all_ready = |model: &Model| model.tabs.values().all(|tab| tab.ready).then_some(());
+    shared.until(Instant::now() + BROWSER_PATIENCE, all_ready).await
 }
 
 /// Stops following a hidden tab.
@@ -114,6 +117,7 @@ impl Tracker<'_> {
                 self.model.owed.extend(areas);
             }
             "Page.javascriptDialogClosed" => self.tab()?.dialog = false,
+            "Page.downloadWillBegin" => self.tab()?.note_download(&parse::<PageEvent>(params)?.url),
             _ if method.starts_with("DOMStorage.") => self.storage_changed(params)?,
             _ if method.starts_with("Page.frame") || method == "Page.navigatedWithinDocument" => {
                 self.frames_changed(method, parse(params)?)?;
@@ -159,9 +163,18 @@ impl Tracker<'_> {
         let shared = self.shared.clone();
         self.shared.spawn(async move {
             if let Ok(reply) = tree.await {
-                shared.update(|model| Tracker { shared: &shared, model, session: &id }.survey(reply.frame_tree));
+                shared.update(|model| Tracker { shared: &shared, model, session: &id }.set_up(reply.frame_tree));
             }
         });
+    }
+
+    fn set_up(&mut self, tree: FrameTree) -> Option<()> {
+        self.survey(tree);
+        let tab = self.tab()?;
+        tab.ready = true;
+        let unseen = std::mem::take(&mut tab.unseen);
+        self.left(unseen);
+        Some(())
     }
 
     fn survey(&mut self, tree: FrameTree) -> Option<()> {
@@ -183,7 +196,9 @@ impl Tracker<'_> {
         let session = self.model.sessions.remove(id)?;
         let gone = if session.tab == session.target {
             self.model.sessions.retain(|_, other| other.tab != session.tab);
-            self.model.tabs.remove(&session.tab)?.empty_frame(&session.target)
+            let mut tab = self.model.tabs.remove(&session.tab)?;
+            self.left(std::mem::take(&mut tab.unseen));
+            tab.empty_frame(&session.target)
         } else {
             let tab = self.model.tabs.get_mut(&session.tab)?;
             tab.frame(&session.target)?.document.as_ref().filter(|document| document.session == id)?;
@@ -206,7 +221,11 @@ impl Tracker<'_> {
 
     /// A document may write to localStorage up to its last instant, and Chrome tells nothing of those writes.
     fn departed(&mut self, documents: Vec<Document>) {
-        for area in documents.into_iter().filter(|document| !document.stub).filter_map(|document| document.area) {
+        self.left(documents.into_iter().filter(|document| !document.stub).filter_map(|document| document.area));
+    }
+
+    fn left(&mut self, areas: impl IntoIterator<Item = Area>) {
+        for area in areas {
             if self.model.shows(&area) {
                 self.model.owed.insert(area);
             } else {
@@ -222,8 +241,10 @@ impl Tracker<'_> {
             "Page.frameNavigated" => {
                 tab.add_frame(&event.frame.id, event.frame.parent_id.as_deref());
                 let is_top = event.frame.parent_id.is_none();
-                if is_top && tab.phase == Phase::Waiting {
-                    tab.phase = Phase::Live;
+                match tab.phase {
+                    Phase::Live if is_top => tab.history.downloads.clear(),
+                    Phase::Waiting if is_top => tab.phase = Phase::Live,
+                    _ => {}
                 }
                 tab.commits += u64::from(is_top);
                 tab.frame_mut(&event.frame.id)?.navigating = false;
@@ -237,6 +258,8 @@ impl Tracker<'_> {
             }
             "Page.frameStartedNavigating" if !event.navigation_type.ends_with("ameDocument") => {
                 tab.frame_mut(&event.frame_id)?.navigating = true;
+                let unseen = area::web_origin(&event.url).filter(|_| !tab.ready);
+                tab.unseen.extend(unseen.map(|origin| Area { origin, partition: None }));
             }
             "Page.frameStoppedLoading" => {
                 let frame = tab.frame_mut(&event.frame_id)?;

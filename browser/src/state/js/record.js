@@ -14,6 +14,8 @@
 class PageRecorder {
   document = document;
   index = new FieldIndex((root) => this.#listen(root));
+  /** A saved value is being put back. Chrome marks some of the events that follow as a user's. */
+  replaying = false;
 
   #local = new StorageMirror("localStorage");
   #session = new StorageMirror("sessionStorage");
@@ -102,7 +104,7 @@ class PageRecorder {
     if (!(target instanceof Element)) return;
     this.index.follow(path);
     this.index.secrets.remember();
-    this.#edited ||= event.isTrusted;
+    this.#edited ||= event.isTrusted && !this.replaying;
     if (FieldIndex.isField(target)) this.keep(target);
     else if (event.isTrusted && !target.shadowRoot && !target.matches(":read-write")) this.#closedRoot = true;
   };

@@ -11,7 +11,6 @@ class PageReplay {
   #scrolls = [];
   #address = "";
   #lastWrite = performance.now();
-  #writing = false;
   #stop = new AbortController();
 
   /** @param {PageRecorder} recorder */
@@ -20,7 +19,7 @@ class PageReplay {
     const options = { capture: true, signal: this.#stop.signal };
     // From the first real input on, the page is its user's.
     for (const type of ["pointerdown", "keydown", "beforeinput", "wheel"]) {
-      addEventListener(type, (event) => event.isTrusted && !this.#writing && this.#stop.abort(), options);
+      addEventListener(type, (event) => event.isTrusted && !this.#recorder.replaying && this.#stop.abort(), options);
     }
     addEventListener("submit", (event) => this.#refuse(event), options);
     /** @type {EventTarget | undefined} */
@@ -77,7 +76,7 @@ class PageReplay {
 
   /** @param {Event} event */
   #refuse(event) {
-    if (!this.#writing) return;
+    if (!this.#recorder.replaying) return;
     event.preventDefault();
     event.stopImmediatePropagation();
   }
@@ -146,7 +145,7 @@ class PageReplay {
    */
   async #write(field, { value, caret }) {
     this.#recorder.keep(field);
-    this.#writing = true;
+    this.#recorder.replaying = true;
     this.#lastWrite = performance.now();
     try {
       if (!FieldIndex.same(FieldIndex.valueOf(field), value)) droverReplaysField(field, value);
@@ -161,7 +160,7 @@ class PageReplay {
         port2.postMessage(null);
       });
     } finally {
-      this.#writing = false;
+      this.#recorder.replaying = false;
     }
   }
 
