@@ -5,13 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use drover_schemas::Error;
-use futures::future::{BoxFuture, join_all};
+use futures::future::BoxFuture;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use serde::Deserialize;
-use serde_json::json;
 use tokio::task::unconstrained;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep_until};
 
 use super::area::Area;
 use super::cookies::Jar;
@@ -21,7 +20,7 @@ use super::script::{self, RECORDER, literal};
 use super::shared::{Failure, Shared, answer};
 use super::storage::{Delta, Digest};
 use super::tab::{Document, Phase, Tab};
-use super::{Parts, witness};
+use super::{Parts, history, witness};
 use crate::cdp::Connection;
 
 /// How long a busy document gets to answer. One that has not is left out of later captures until it does.
@@ -73,7 +72,7 @@ pub(super) async fn run(shared: &Arc<Shared>, questions: &mut Questions, jar: &m
         model.serial()
     };
     witness::wait(shared, last_visit).await;
-    read_histories(shared).await;
+    history::refresh(shared).await;
     if started.elapsed() > COOKIE_FRESHNESS {
         cookies = Jar::ask(shared.connection());
     }
@@ -255,46 +254,4 @@ fn note_stale_tabs(model: &mut Model) {
         tab.dirty |= tab.stale != stale;
         tab.stale = stale;
     }
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct ChromeHistory {
-    pub current_index: usize,
-    pub entries: Vec<HistoryEntry>,
-}
-
-#[derive(Deserialize)]
-pub(super) struct HistoryEntry {
-    pub id: i64,
-    url: String,
-}
-
-async fn read_histories(shared: &Shared) {
-    let due = |(target, tab): (&String, &Tab)| (tab.navigated && tab.phase == Phase::Live).then(|| target.clone());
-    let targets: Vec<String> = shared.model().tabs.iter().filter_map(due).collect();
-    join_all(targets.iter().map(|target| read_history(shared, target))).await;
-}
-
-/// A page announces its navigation a moment before the browser's history has it, and no event marks that moment.
-async fn read_history(shared: &Shared, target: &str) -> Option<()> {
-    for pause_ms in [0, 1, 5, 25, 100] {
-        if pause_ms > 0 {
-            sleep(Duration::from_millis(pause_ms)).await;
-        }
-        let (session, serial) = shared.model().tabs.get(target).map(|tab| (tab.session.clone(), tab.commits))?;
-        let reply = shared.connection().call::<ChromeHistory>(Some(&session), "Page.getNavigationHistory", json!({}));
-        let Ok(history) = answer(reply).await else { continue };
-        let mut model = shared.model();
-        let tab = model.tabs.get_mut(target)?;
-        tab.history.entries = history.entries.into_iter().map(|entry| entry.url).collect();
-        (tab.history.index, tab.dirty) = (history.current_index, true);
-        let current = tab.history.entries.get(tab.history.index);
-        let agrees = tab.top().is_none_or(|top| !top.url.starts_with("http") || current == Some(&top.url));
-        if agrees || pause_ms == 100 {
-            tab.navigated = tab.commits != serial;
-            break;
-        }
-    }
-    Some(())
 }

@@ -30,6 +30,15 @@ impl Cookie {
         format!("cookie/{}/{}", format::id(&cookie["domain"]), format::id(&(&cookie["name"], &cookie["path"], scope)))
     }
 
+    /// `http://localhost` may set a secure cookie, but Chrome takes one back only as from a secure source.
+    fn to_set(&self) -> Value {
+        let mut cookie = self.cookie.clone();
+        if cookie["secure"] == true && cookie["sourceScheme"] == "NonSecure" {
+            cookie["sourceScheme"] = "Secure".into();
+        }
+        cookie
+    }
+
     fn has_expired(&self) -> bool {
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64();
         self.cookie["expires"].as_f64().is_some_and(|expires| (0.0..=now + 1.0).contains(&expires))
@@ -101,7 +110,7 @@ impl Jar {
         }
         let mut cookies: Vec<&Cookie> = self.cookies.values().map(|(cookie, _)| cookie).collect();
         cookies.sort_by_key(|cookie| cookie.order);
-        let cookies: Vec<&Value> = cookies.into_iter().map(|cookie| &cookie.cookie).collect();
+        let cookies: Vec<Value> = cookies.into_iter().map(Cookie::to_set).collect();
         // One invalid cookie fails the whole call, so a failed call is made again in halves.
         let mut batches = vec![&cookies[..]];
         while let Some(batch) = batches.pop() {

@@ -10,12 +10,14 @@ use tokio::time::Instant;
 
 use super::area::{address, web_origin};
 use super::format::Place;
+use super::history;
 use super::model::Model;
 use super::replay::{self, MOUNT_PATIENCE};
 use super::route::Finish;
 use super::script::{REFUSE_DOWNLOADS, WORLD, literal};
 use super::shared::{Shared, skipped, tell};
 use super::tab::{Phase, Tab};
+use crate::cdp::Ignored;
 
 /// How long a site gets to begin its answer. The next action needs the current tab, so that one gets longer.
 const ANSWER_PATIENCE: Duration = Duration::from_secs(3);
@@ -46,13 +48,19 @@ pub(super) async fn run(shared: &Arc<Shared>, target: &str, finish: Finish, is_c
         Finish::KeepStub => {
             return vec![skipped(SkipKind::PostPage, &url, "a POST made the page, and is not sent again")];
         }
-        Finish::Reload => tell(shared.connection(), Some(&session), "Page.reload", json!({})),
+        Finish::Reload => reload(shared, &session),
         Finish::Navigate(url) => tell(shared.connection(), Some(&session), "Page.navigate", json!({"url": url})),
     }
     if let Err(reason) = arrive(shared, target, &url, is_current).await {
         return vec![skipped(SkipKind::Tab, &url, reason)];
     }
     if held == 0 { Vec::new() } else { settle(shared, target, &url).await }
+}
+
+/// Its reply comes only with the site's.
+fn reload(shared: &Shared, session: &str) {
+    let (connection, session) = (shared.connection().clone(), session.to_owned());
+    shared.spawn(async move { drop(history::call::<Ignored>(&connection, &session, "Page.reload", json!({})).await) });
 }
 
 /// Applies to the tab's next page, and to no later one.

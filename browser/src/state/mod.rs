@@ -9,6 +9,7 @@ mod capture;
 mod cookies;
 mod format;
 mod guard;
+mod history;
 mod load;
 mod model;
 pub mod profile;

@@ -6,18 +6,18 @@ use std::sync::Arc;
 
 use drover_schemas::{SkipKind, Skipped};
 use futures::future::{join_all, try_join_all};
-use serde_json::json;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 use tokio::time::{Instant, timeout};
 
-use super::capture::ChromeHistory;
 use super::cookies::Jar;
 use super::format::{FrameState, Overview, Page, Saved, SavedTab, Seeds};
-use super::load;
 use super::route::{self, BLANK, Finish, Route, Stop};
 use super::script::literal;
 use super::shared::{BROWSER_PATIENCE, Failure, Shared, answer, skipped};
 use super::stub::{HiddenTab, Stubs};
 use super::tab::{Held, Phase};
+use super::{history, load};
 use crate::cdp::Ignored;
 
 const POST_NOTICE: &str =
@@ -191,10 +191,10 @@ async fn walk(shared: &Shared, tab: Returning) -> Result<(String, Finish, Vec<Sk
             walker.commit(walker.stubs.go(&stop.url)).await
         };
         if index == 0 && !starts_blank {
-            walker.ask::<Ignored>("Page.resetNavigationHistory").await?;
+            walker.ask::<Ignored>("Page.resetNavigationHistory", json!({})).await?;
         }
         if index == current && index + 1 < count {
-            let history: ChromeHistory = walker.ask("Page.getNavigationHistory").await?;
+            let history: history::Listing = walker.ask("Page.getNavigationHistory", json!({})).await?;
             current_id = history.entries.get(history.current_index).map(|entry| entry.id);
         }
         if arrived.is_err() && index != current {
@@ -205,8 +205,8 @@ async fn walk(shared: &Shared, tab: Returning) -> Result<(String, Finish, Vec<Sk
     }
 
     if let Some(id) = current_id {
-        let back = walker.stubs.session.call::<Ignored>("Page.navigateToHistoryEntry", json!({"entryId": id}));
-        walker.commit(async { answer(back).await.map(drop) }).await?;
+        let back = walker.ask::<Ignored>("Page.navigateToHistoryEntry", json!({"entryId": id}));
+        walker.commit(async { back.await.map(drop) }).await?;
     }
     // On an error page these fail, and the load that follows reports it.
     if let Some(state) = history_state {
@@ -240,11 +240,8 @@ impl Walker<'_> {
         answer(reply).await?.value().map(drop)
     }
 
-    /// A call about the history. The browser may learn of a navigation after the page has announced it, but not
-    /// after the page has answered a call.
-    async fn ask<T: serde::de::DeserializeOwned>(&self, method: &'static str) -> Result<T, Failure> {
-        self.run("0").await?;
-        answer(self.stubs.session.call(method, json!({}))).await
+    async fn ask<T: DeserializeOwned>(&self, method: &str, params: Value) -> Result<T, Failure> {
+        history::call(self.shared.connection(), &self.stubs.session.id, method, params).await
     }
 }
 

@@ -21,11 +21,13 @@ class PageReplay {
     for (const type of ["pointerdown", "keydown", "beforeinput", "wheel"]) {
       addEventListener(type, (event) => event.isTrusted && !this.#recorder.replaying && this.#stop.abort(), options);
     }
-    addEventListener("submit", (event) => this.#refuse(event), options);
+    addEventListener("submit", (event) => this.#refuse(event, true), options);
     /** @type {EventTarget | undefined} */
     const navigation = Reflect.get(window, "navigation");
     navigation?.addEventListener("navigate", (event) => {
-      if (!Reflect.get(event, "destination").sameDocument) this.#refuse(event);
+      const source = Reflect.get(event, "sourceElement");
+      const submits = Reflect.get(event, "formData") !== null || source instanceof HTMLFormElement;
+      if (!Reflect.get(event, "destination").sameDocument) this.#refuse(event, submits);
     });
   }
 
@@ -74,9 +76,14 @@ class PageReplay {
     return this.#stop.signal.aborted || location.pathname !== this.#address;
   }
 
-  /** @param {Event} event */
-  #refuse(event) {
-    if (!this.#recorder.replaying) return;
+  /**
+   * Chrome does not say which script submitted a form. Soon after a value, and with no user about, it was the value.
+   * @param {Event} event
+   * @param {boolean} submits
+   */
+  #refuse(event, submits) {
+    const unprompted = submits && !this.#stop.signal.aborted && !navigator.userActivation.hasBeenActive;
+    if (!this.#recorder.replaying && !(unprompted && this.#fields.some(({ tries }) => tries > 0))) return;
     event.preventDefault();
     event.stopImmediatePropagation();
   }
