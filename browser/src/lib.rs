@@ -3,6 +3,7 @@
 mod actions;
 mod browser;
 pub mod cdp;
+mod download_watch;
 mod downloads;
 mod events;
 pub mod jail;
@@ -14,6 +15,7 @@ pub mod state;
 mod tabs;
 
 pub use browser::{Browser, BrowserOptions};
+pub use download_watch::DownloadWatch;
 pub use events::BrowserEvent;
 pub use network_log::NetworkLog;
 pub use tabs::{TabList, TabView, Undo};

@@ -22,6 +22,17 @@ pub struct Batch {
     pub settings: Option<SettingsPatch>,
     /// Relaunch the browser first, even if no launch setting changed.
     pub relaunch: Option<bool>,
+    /// Gets the batch's outcome as a `batch.completed` event.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub webhook: Option<crate::Webhook>,
+    /// Drover's own: nobody waits for the reply.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[schemars(skip)]
+    pub unattended: bool,
+    /// Drover's own: it is this attempt of a job.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub run: Option<crate::RunId>,
 }
 
 impl Batch {
@@ -56,6 +67,10 @@ pub struct BatchReply {
     pub results: Vec<ActionResult>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lifecycle: Option<Lifecycle>,
+    /// Drover's own, for a job's attempt.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub report: Option<crate::RunReport>,
 }
 
 /// What happened to the session, beside what the command asked for.

@@ -40,10 +40,16 @@ pub struct Limits {
     /// Processes in a session
     #[arg(long, default_value_t = Self::default().max_processes)]
     pub max_processes: u64,
+    /// Bytes of a session's event log, compressed. The oldest entries make room
+    #[arg(long, default_value_t = Self::default().max_log_bytes)]
+    pub max_log_bytes: u64,
+    /// Jobs waiting in a namespace
+    #[arg(long, default_value_t = Self::default().max_queued_jobs)]
+    pub max_queued_jobs: u64,
     /// Seconds for which a paused session is kept
     #[arg(long, default_value_t = Self::default().paused_retention)]
     pub paused_retention: u32,
-    /// Seconds for which an ended session is kept
+    /// Seconds for which an ended session or job is kept
     #[arg(long, default_value_t = Self::default().ended_retention)]
     pub ended_retention: u32,
 }
@@ -64,6 +70,8 @@ impl Default for Limits {
             max_storage_bytes: 2 << 30,
             max_memory_bytes: 4 << 30,
             max_processes: 512,
+            max_log_bytes: 256 << 10,
+            max_queued_jobs: 1_000_000,
             paused_retention: 30 * DAY,
             ended_retention: 7 * DAY,
         }

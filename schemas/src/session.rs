@@ -108,6 +108,8 @@ pub struct CreateSession {
     pub browser: Option<BrowserChoice>,
     pub shell: Option<bool>,
     pub user_metadata: Option<UserMetadata>,
+    /// Gets this session's events.
+    pub webhook: Option<crate::Webhook>,
     #[serde(flatten)]
     pub settings: SettingsPatch,
 }
@@ -124,7 +126,13 @@ impl CreateSession {
 
     /// What this asks of a session that already has the name.
     pub fn into_update(self) -> UpdateSession {
-        UpdateSession { browser: None, user_metadata: self.user_metadata, relaunch: None, settings: self.settings }
+        UpdateSession {
+            webhook: self.webhook.map(Some),
+            browser: None,
+            user_metadata: self.user_metadata,
+            relaunch: None,
+            settings: self.settings,
+        }
     }
 }
 
@@ -177,10 +185,19 @@ pub struct UpdateSession {
     /// Replaces the whole object.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub user_metadata: Option<UserMetadata>,
+    /// Replaces the session's webhook. `null` removes it.
+    #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<crate::Webhook>")]
+    pub webhook: Option<Option<crate::Webhook>>,
     /// Relaunch the browser even if no launch setting changed.
     pub relaunch: Option<bool>,
     #[serde(flatten)]
     pub settings: SettingsPatch,
+}
+
+/// Tells a field that is `null` from one that is left out.
+fn given<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+    T::deserialize(deserializer).map(Some)
 }
 
 impl UpdateSession {

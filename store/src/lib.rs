@@ -3,6 +3,7 @@
 pub mod address;
 pub mod blob;
 pub mod bus;
+pub mod events;
 pub mod fault;
 mod fleet;
 pub mod keyring;
@@ -21,4 +22,13 @@ pub use rebuild::{Rebuilt, rebuild};
 /// JSON of one of Drover's own types, none of which can fail to serialise.
 pub fn json(value: &impl serde::Serialize) -> Vec<u8> {
     serde_json::to_vec(value).expect("a type with only string keys")
+}
+
+/// Reads JSON that Drover wrote. `what` names it in the error.
+pub fn parse<T: serde::de::DeserializeOwned>(what: &str, json: &[u8]) -> Result<T, drover_schemas::Error> {
+    serde_json::from_slice(json).map_err(|error| unreadable(what, error))
+}
+
+fn unreadable(what: &str, error: impl std::fmt::Display) -> drover_schemas::Error {
+    drover_schemas::ErrorCode::SnapshotUnreadable.because(format!("{what} cannot be read: {error}"))
 }

@@ -1,6 +1,7 @@
 //! The NATS connection, and the messages that dispatchers and workers send each other over it.
 
 mod messages;
+mod signals;
 
 use std::time::Duration;
 
@@ -9,6 +10,7 @@ use bytes::Bytes;
 use drover_schemas::{Error, ErrorCode, WorkerId};
 pub use messages::{Answer, Call, Handover, Request};
 use percent_encoding::percent_decode_str;
+pub use signals::{Listener, Signal};
 
 use crate::{Options, StartError, spill::Spills};
 

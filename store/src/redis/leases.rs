@@ -11,7 +11,10 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{Op, Redis, RedisError, script};
-use crate::record::{Record, now};
+use crate::{
+    events::News,
+    record::{Record, now},
+};
 
 /// The right to write one session. Only a script can grant one, and every write takes one.
 #[derive(Debug)]
@@ -60,6 +63,8 @@ pub struct Commit<'a> {
     pub offer: Option<Uuid>,
     /// Asks for tidying this soon, in case the holder does not live to sweep.
     pub tidy_in: Option<Duration>,
+    /// A create needs none: it tells of itself.
+    pub news: Option<&'a News>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -109,13 +114,18 @@ impl Holder {
 
 impl<'a> Commit<'a> {
     pub fn of(record: &'a Record) -> Self {
-        Self { record, head: None, outcome: None, offer: None, tidy_in: None }
+        Self { record, head: None, outcome: None, offer: None, tidy_in: None, news: None }
     }
 }
 
 /// Milliseconds until a session that is not running has outlived its retention.
 fn due_in(record: &Record) -> u64 {
     (record.expires_at - now()).num_milliseconds().max(0).unsigned_abs()
+}
+
+/// A script finds the news at the end of its arguments.
+fn joined<'a, const N: usize>(parts: [&'a [u8]; N], news: &'a [Vec<u8>]) -> Vec<&'a [u8]> {
+    parts.into_iter().chain(news.iter().map(Vec::as_slice)).collect()
 }
 
 impl Redis {
@@ -142,8 +152,11 @@ impl Redis {
         args["nonce"] = json!(Uuid::new_v4());
         let leased = args.get("worker").is_some();
         let [sealed, outcome] = self.pack(&commit, &mut args);
-        let bytes = [&sealed, commit.head.unwrap_or_default(), &outcome];
-        let (answer, token): (String, String) = self.run_until_answered(script!("create"), &args, &bytes).await;
+        let rebuilt = args.get("floor").is_some();
+        let news = if rebuilt { News::default() } else { News::of_change(None, record) };
+        let news = self.pack_news(record.id, &news, &mut args);
+        let bytes = joined([&sealed, commit.head.unwrap_or_default(), &outcome], &news);
+        let (answer, token): (String, String) = self.run_until_answered(script!("news", "create"), &args, &bytes).await;
         match (answer.as_str(), token.parse()) {
             ("created", Ok(token)) => Created::Yes(leased.then(|| Lease::granted(record.id, token))),
             ("limit", _) => Created::AtLimit,
@@ -200,7 +213,9 @@ impl Redis {
         let seq = lease.commits.fetch_add(1, Ordering::Relaxed) + 1;
         let mut args = lease.args(json!({"seq": seq, "head": commit.head.is_some(), "offer": commit.offer}));
         let [record, outcome] = self.pack(&commit, &mut args);
-        self.run_fenced(script!("commit"), &args, &[&record, commit.head.unwrap_or_default(), &outcome]).await.map(drop)
+        let news = self.pack_news(lease.session, commit.news.unwrap_or(&News::default()), &mut args);
+        let bytes = joined([&record, commit.head.unwrap_or_default(), &outcome], &news);
+        self.run_fenced(script!("news", "commit"), &args, &bytes).await.map(drop)
     }
 
     /// Withdraws the last commit's [`Commit::tidy_in`]. The lease may have been let go.

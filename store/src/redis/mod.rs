@@ -2,21 +2,23 @@
 
 mod connection;
 mod leases;
+mod log;
 mod ops;
 mod registry;
 mod sessions;
 
 pub use connection::{Redis, RedisError};
 pub use leases::{Acquired, Commit, Created, Fenced, Holder, Lease, Reclaimed, Renewal};
+pub use log::LogPart;
 pub use ops::{Op, OpState};
 pub use sessions::{Found, Listed, Owner, Routed, Sweep};
 
-/// The script in `lua/NAME.lua`, after the prelude.
+/// The scripts in `lua/NAME.lua` as one, after the prelude.
 macro_rules! script {
-    ($name:literal) => {{
+    ($($name:literal),+) => {{
         static SCRIPT: std::sync::LazyLock<redis::Script> = std::sync::LazyLock::new(|| {
             let unfenced = crate::fault::without("fencing").then_some("holds = function() return true end\n");
-            let body = include_str!(concat!("lua/", $name, ".lua"));
+            let body = concat!($(include_str!(concat!("lua/", $name, ".lua"))),+);
             redis::Script::new(&[include_str!("lua/prelude.lua"), unfenced.unwrap_or_default(), body].concat())
         });
         &*SCRIPT

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use drover_schemas::Namespace;
+use drover_schemas::{Namespace, RunId};
 use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -22,6 +22,9 @@ pub struct Op {
     print: String,
     /// Milliseconds for which the outcome is kept.
     keep: u64,
+    /// For a step of a job: the job's key, and the attempt that must still be running for the step to begin.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    job: Option<Box<(String, RunId)>>,
 }
 
 #[derive(Debug)]
@@ -33,7 +36,7 @@ pub enum OpState {
     Done(Vec<u8>),
     /// It began under a lease that has since been lost.
     Unknown,
-    /// Its key was used for another command.
+    /// Its key was used for another command, or it is a step of a job that no longer wants it.
     Mismatch,
 }
 
@@ -44,7 +47,7 @@ impl Op {
 
     pub fn unkeyed(request: Uuid) -> Self {
         let keep = Self::KEPT_WITHOUT_KEY.as_millis() as u64;
-        Self { request, key: format!("drover:op:{request}"), print: String::new(), keep }
+        Self { request, key: format!("drover:op:{request}"), print: String::new(), keep, job: None }
     }
 
     /// `command` is the canonical text of all that the request asks for.
@@ -52,12 +55,23 @@ impl Op {
         // Salted with the key, which is not stored, so that the print cannot be used to test guesses at typed text.
         let print = hex::encode(digest(&SHA256, &[&key.len().to_le_bytes(), key, command].concat()));
         let key = format!("drover:op:{namespace}:{}", hex::encode(digest(&SHA256, key)));
-        Self { request, key, print, keep: Self::KEPT_WITH_KEY.as_millis() as u64 }
+        Self { request, key, print, keep: Self::KEPT_WITH_KEY.as_millis() as u64, job: None }
+    }
+
+    /// A step of a job's attempt, which any dispatcher may take up. What is known of it is deleted when the attempt ends.
+    pub fn of_job(job: &str, run: &RunId, step: &str) -> Self {
+        let (key, keep) = (format!("drover:op:{}:{step}", run.0), 30 * Self::KEPT_WITH_KEY.as_millis() as u64);
+        Self { request: Uuid::now_v7(), key, print: step.into(), keep, job: Some(Box::new((job.into(), run.clone()))) }
+    }
+
+    pub fn is_of_job(&self) -> bool {
+        self.job.is_some()
     }
 
     /// A further command that the same request gives rise to.
     pub fn then(&self, step: &str) -> Self {
-        Self { request: Uuid::now_v7(), key: format!("{}:{step}", self.key), ..self.clone() }
+        let keep = self.keep.min(Self::KEPT_WITH_KEY.as_millis() as u64);
+        Self { request: Uuid::now_v7(), key: format!("{}:{step}", self.key), keep, ..self.clone() }
     }
 
     pub fn has_key(&self) -> bool {
@@ -74,7 +88,7 @@ impl Redis {
     ///
     /// One that `acts` on the world is never begun again, whatever becomes of this lease.
     pub async fn begin(&self, lease: &Lease, op: &Op, acts: bool) -> Result<bool, Fenced> {
-        let keep = Op::KEPT_WITH_KEY.as_millis() as u64;
+        let keep = op.keep.max(Op::KEPT_WITH_KEY.as_millis() as u64);
         let args = lease.args(json!({"op": op, "acts": acts, "keep": keep}));
         self.run_fenced(script!("begin"), &args, &[]).await
     }

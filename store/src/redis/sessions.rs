@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use drover_schemas::{Error, ErrorCode, Namespace, SessionId, SessionRef, Status, WorkerId};
+use drover_schemas::{Error, Namespace, SessionId, SessionRef, Status, WorkerId};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Op, OpState, Redis, RedisError, script};
-use crate::record::Record;
+use crate::{record::Record, unreadable};
 
 /// Where a command stands.
 pub struct Routed {
@@ -47,16 +47,12 @@ pub struct Sweep {
     pub unborn: Option<SessionId>,
 }
 
-fn naming(namespace: &Namespace, session: Option<&SessionRef>) -> Value {
+pub(super) fn naming(namespace: &Namespace, session: Option<&SessionRef>) -> Value {
     match session {
         Some(SessionRef::Id(id)) => json!({"ns": namespace, "id": id}),
         Some(SessionRef::Name(name)) => json!({"ns": namespace, "name": name}),
         None => json!({"ns": namespace}),
     }
-}
-
-fn unreadable(what: &str, error: impl std::fmt::Display) -> Error {
-    ErrorCode::SnapshotUnreadable.because(format!("{what} cannot be read: {error}"))
 }
 
 impl Redis {

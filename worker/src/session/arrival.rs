@@ -43,6 +43,7 @@ async fn try_create(worker: &Arc<Worker>, call: Call, id: SessionId, body: Creat
     let fleet = &worker.fleet;
     let mut record = Record::new(id, call.namespace, Settings::default().patched(&body.settings)?, &fleet.limits);
     record.name = body.name;
+    record.webhook = body.webhook;
     record.user_metadata = body.user_metadata.map(|metadata| metadata.0).unwrap_or_default();
     let slot = worker.take_slot().map_err(Fault::Declined)?;
     let launched = live::launch(worker, &record, None).await?;
@@ -120,12 +121,13 @@ async fn acquire(
 
 impl Task {
     fn new(worker: &Arc<Worker>, lease: Lease, sent: Instant, record: Record, head: Head, slot: Option<Slot>) -> Self {
-        let lost = CancellationToken::new();
+        let (lost, lease) = (CancellationToken::new(), Arc::new(lease));
         Self {
             tenure: worker.renewer.keep(&lease, sent, lost.clone()),
             mailbox: Arc::new(Mailbox::new(lease.token(), worker.fleet.limits.max_queue)),
             worker: worker.clone(),
-            lease: Arc::new(lease),
+            journal: super::journal::Journal::new(&worker.fleet, &lease),
+            lease,
             lost,
             record,
             head,
@@ -175,6 +177,7 @@ impl Task {
     async fn start_blank(&mut self, launched: Launched) -> Result<(), Fault> {
         let mut snapshot = self.open_snapshot().await?;
         let (live, _) = live::Live::start(launched, &mut snapshot, self.tenure.trust.clone()).await?;
+        self.journal.follow(&live);
         (self.live, self.snapshot) = (Some(live), Some(snapshot));
         self.clocks.fold_soon();
         Ok(())

@@ -13,7 +13,7 @@ use drover_store::{
 use tokio::time::Instant;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
-use super::{Fault, Letter, Task, commit::Save, upkeep::at};
+use super::{Fault, Letter, Task, commit::Save, event_log::Log, job::Escort, upkeep::at};
 use crate::tenure::Trust;
 
 /// All the values of a batch together may be this many times as large as the largest one.
@@ -26,6 +26,7 @@ struct Run {
     interrupt: CancellationToken,
     trust: Trust,
     room: usize,
+    log: Log,
 }
 
 impl Run {
@@ -46,6 +47,7 @@ impl Run {
             let out_of_time =
                 self.interrupt.is_cancelled() || self.deadline.is_some_and(|deadline| deadline <= Instant::now());
             let stop = !result.ok && (out_of_time || self.batch.continue_on_error != Some(true));
+            self.log.push_action(&result);
             results.push(result);
             if stop {
                 break;
@@ -70,11 +72,20 @@ impl Task {
             deadline: letter.deadline(),
             interrupt: CancellationToken::new(),
             trust: self.tenure.trust.clone(),
+            log: self.journal.log.clone(),
             room: self.worker.fleet.limits.max_value_bytes.saturating_mul(VALUES_IN_A_BATCH),
         };
         fault::step("batch.begun");
         let interrupt = run.interrupt.clone();
-        let results = self.attend(AbortOnDropHandle::new(tokio::spawn(run.perform())), &interrupt).await?;
+        let escort = Escort {
+            run: batch.run.clone(),
+            bus: self.worker.fleet.bus.clone(),
+            browser: run.browser.clone(),
+            deadline: run.deadline,
+            interrupt: interrupt.clone(),
+        };
+        let work = AbortOnDropHandle::new(tokio::spawn(escort.see_through(run.perform())));
+        let results = self.attend(work, &interrupt).await?;
         fault::step("batch.ran");
 
         let mut next = self.record.clone();
@@ -91,13 +102,14 @@ impl Task {
             Err(panic) => Err(panic.to_string()),
         };
         let (next, saved, outcome) = match saved {
-            Ok((results, saved)) => (next, saved, reply(&BatchReply { results, lifecycle })),
+            Ok(((results, report), saved)) => (next, saved, reply(&BatchReply { results, lifecycle, report })),
             Err(why) => {
                 let message =
                     format!("the batch ran, in part or in full, but what it did could not be committed: {why}");
                 (self.record.clone(), None, Err(ErrorCode::OutcomeUnknown.because(message)))
             }
         };
+        self.announce_batch(batch, &letter.call.op, &outcome).await;
         self.commit(next, saved, Some((&letter.call.op, &outcome))).await?;
         Ok(outcome)
     }

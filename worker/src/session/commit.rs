@@ -80,6 +80,7 @@ impl Task {
         fold: bool,
     ) -> Result<Saved, Error> {
         let fleet = self.worker.fleet.clone();
+        self.journal.note_downloads(&self.record);
         let jails = self.live.as_ref().map(|live| live.jails.clone());
         let snapshot = self.load_snapshot().await?;
         if let Some(jails) = jails
@@ -113,6 +114,7 @@ impl Task {
         saved: Option<Saved>,
         outcome: Option<(&Op, &Outcome)>,
     ) -> Result<(), Fenced> {
+        let telling = self.gather_news(&next, saved.is_some()).await;
         let fleet = &self.worker.fleet;
         let stored = match outcome {
             Some((op, outcome)) => Some((op, outcome::to_stored(outcome, op, &fleet.spills).await)),
@@ -125,10 +127,12 @@ impl Task {
             outcome: stored.as_ref().map(|(op, stored)| (*op, &stored[..])),
             offer: saved.as_ref().and_then(|saved| saved.offer),
             tidy_in: (next.status != self.record.status).then_some(SWEEP_WITHIN),
+            news: Some(&telling.news),
         };
         fleet.redis.commit(&self.lease, commit).await?;
         fault::step("commit.committed");
         self.record = next;
+        self.spread(telling);
         self.tell_streams();
         if let Some(saved) = saved {
             self.clocks.note_commit(head.is_some(), saved.folded);

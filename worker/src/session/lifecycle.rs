@@ -34,6 +34,7 @@ impl Task {
             return Err(Fault::Declined(ErrorCode::Unavailable.because(message)));
         }
         let (live, skipped) = Live::start(launched, &mut snapshot, self.tenure.trust.clone()).await?;
+        self.journal.follow(&live);
         (self.live, self.snapshot) = (Some(live), Some(snapshot));
         fault::step("restore.loaded");
         next.chrome_major = major;

@@ -10,7 +10,10 @@ mod arrival;
 mod batch;
 mod commit;
 mod ending;
+mod event_log;
 mod jails;
+mod job;
+mod journal;
 mod lifecycle;
 mod live;
 mod mailbox;
@@ -56,6 +59,7 @@ struct Task {
     live: Option<Live>,
     slot: Option<Slot>,
     clocks: upkeep::Clocks,
+    journal: journal::Journal,
     /// The task has no more to do. Nothing further may be written under its lease.
     over: bool,
 }

@@ -140,9 +140,11 @@ impl Task {
         }
         let drain = *self.worker.drain.borrow();
         if let Some((_, reason)) = self.expiry().filter(|(at, _)| *at <= Instant::now() && self.mailbox.is_empty()) {
-            let stopped =
-                if self.record.outlasts_expiry() { self.pause(None).await } else { self.end(None, reason).await };
-            return stopped.map(drop);
+            match self.kept_for_jobs().await {
+                Some(until) => self.clocks.stay_until = until,
+                None if self.record.outlasts_expiry() => return self.pause(None).await.map(drop),
+                None => return self.end(None, reason).await.map(drop),
+            }
         }
         if self.tenure.unreachable.is_cancelled() {
             return self.abdicate().await;
@@ -176,7 +178,7 @@ impl Task {
         let fold = self.clocks.fold_at.take_if(|at| *at <= Instant::now()).is_some();
         let mut next = self.record.clone();
         match self.save(&mut next, if fold { Save::Fold } else { Save::Changes }).await {
-            Ok(saved) if self.is_unchanged(&saved) => {}
+            Ok(saved) if self.is_unchanged(&saved) && !self.journal.has_events() => {}
             Ok(saved) => self.commit(next, Some(saved), None).await?,
             Err(error) => {
                 tracing::warn!(%error, "an autosave failed");

@@ -20,4 +20,5 @@ end
 if args.op then
   finish(args.op, ARGV[4])
 end
+tell(args.id)
 return 'ok'

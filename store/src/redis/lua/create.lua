@@ -34,4 +34,10 @@ store(args.id, args.state, ARGV[2])
 if args.op then
   finish(args.op, ARGV[4])
 end
+if args.op and args.op.job then
+  redis.call('HSET', session, 'job', args.op.job[1])
+  redis.call('HSET', args.op.job[1], 'own', args.id)
+  started(args.ns, args.op.job[1])
+end
+tell(args.id)
 return { 'created', args.worker and grant(args.id) or '0' }

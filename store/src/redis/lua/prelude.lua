@@ -89,6 +89,12 @@ local function unname(session, id)
   end
 end
 
+-- The room that a job was promised now shows in its worker's own count, or is no longer needed.
+local function started(ns, job)
+  redis.call('SREM', key('jobs', 'starting'), job)
+  redis.call('SREM', key('jobs', 'starting', ns), job)
+end
+
 -- Writes a record, and keeps the indexes in step with it.
 local function store(id, state, record)
   local session = fields(key('session', id), 'ns', 'name', 'status')
@@ -98,6 +104,12 @@ local function store(id, state, record)
       redis.call('ZREM', key('index', session.ns, session.status), id)
     end
     redis.call('ZADD', key('index', session.ns, state.status), 0, id)
+    -- A job that waits for room to resume the session may need none now.
+    local job = state.status ~= 'PAUSED' and redis.call('LINDEX', key('lane', id), 0)
+    if job then
+      redis.call('SADD', key('jobs', 'stirred'), job)
+      started(session.ns, job)
+    end
     if state.status == 'RUNNING' then
       redis.call('ZREM', key('due'), id)
     elseif state.status ~= 'PAUSED' then
@@ -110,11 +122,17 @@ local function store(id, state, record)
   end
 end
 
+-- A job's step may begin only while its attempt runs.
+local function unbegun(op)
+  local job = op.job and fields(op.job[1], 'run', 'cancel')
+  return job and (job.run ~= op.job[2] or job.cancel) and 'mismatch' or 'new'
+end
+
 -- What is known of a command: 'new', 'running', 'done' (with its outcome), 'unknown' or 'mismatch'.
 local function op_state(op)
   local known = fields(op.key, 'print', 'session', 'token', 'request', 'acts', 'outcome')
   if not known.print then
-    return 'new'
+    return unbegun(op)
   elseif known.print ~= op.print then
     return 'mismatch'
   elseif known.outcome then
@@ -122,7 +140,7 @@ local function op_state(op)
   elseif holds(known.session, known.token) then
     return 'running', known.request
   end
-  return known.acts and 'unknown' or 'new'
+  return known.acts and 'unknown' or unbegun(op)
 end
 
 local function finish(op, outcome)

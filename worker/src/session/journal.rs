@@ -1,0 +1,129 @@
+//! What a session's next commit will tell: its events, and the entries of its log.
+
+use std::{sync::Arc, time::Duration};
+
+use drover_browser::DownloadWatch;
+use drover_schemas::{Batch, ErrorCode, Event, EventType, Webhook};
+use drover_store::{
+    Fleet,
+    bus::Signal,
+    events::{EVENT_LIFE, News, Stowed, raw},
+    outcome::Outcome,
+    record::Record,
+    redis::{Lease, Op},
+};
+use serde::Serialize;
+use serde_json::{json, value::RawValue};
+use tokio::{sync::OwnedMutexGuard, time::Instant};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{Task, event_log::Log, live::Live};
+
+/// How soon a session that is past its time asks again whether it has jobs.
+const ASK_AGAIN: Duration = Duration::from_millis(500);
+
+pub struct Journal {
+    pub log: Log,
+    events: Vec<(Event<Stowed>, Option<Webhook>)>,
+    /// The events of downloads, which wait for the commit that saves their files.
+    unsaved: Vec<Event<Stowed>>,
+    following: Option<(DownloadWatch, AbortOnDropHandle<()>)>,
+    _flushing: AbortOnDropHandle<()>,
+}
+
+/// A commit's news. The log is written by nobody else until this is dropped.
+pub struct Telling {
+    pub news: News,
+    _writing: OwnedMutexGuard<()>,
+}
+
+impl Journal {
+    pub fn new(fleet: &Fleet, lease: &Arc<Lease>) -> Self {
+        let log = Log::default();
+        let _flushing = AbortOnDropHandle::new(tokio::spawn(log.clone().flush(fleet.clone(), lease.clone())));
+        Self { log, events: Vec::new(), unsaved: Vec::new(), following: None, _flushing }
+    }
+
+    /// Has the next commit publish an event, and send it to the session's webhook.
+    #[allow(dead_code, reason = "most events follow from the record, and need no announcing")]
+    pub fn announce(&mut self, kind: EventType, data: &impl Serialize) {
+        self.events.push((Event::new(kind, Stowed::Inline(raw(data))), None));
+    }
+
+    /// Turns to the session's new browser. What the last one downloaded and did not save is gone.
+    pub fn follow(&mut self, live: &Live) {
+        let Ok(browser) = live.browser() else { return };
+        let logging = AbortOnDropHandle::new(tokio::spawn(self.log.clone().follow(browser.events())));
+        self.following = Some((browser.watch_downloads(), logging));
+        self.unsaved.clear();
+    }
+
+    /// To be called just before the workspace is saved, which then holds these files.
+    pub fn note_downloads(&mut self, record: &Record) {
+        let ended = self.following.iter_mut().flat_map(|(downloads, _)| downloads.ended());
+        for (download, _) in ended.filter(|(_, failure)| failure.is_none()) {
+            let data =
+                json!({"sessionId": record.id, "path": download.path, "size": download.size, "url": download.url});
+            self.unsaved.push(Event::new(EventType::DownloadCompleted, Stowed::Inline(raw(&data))));
+        }
+    }
+
+    pub fn has_events(&self) -> bool {
+        !(self.events.is_empty() && self.unsaved.is_empty())
+    }
+}
+
+impl Task {
+    /// Takes all that the commit of `next` is to tell. `saved` says that it moves the snapshot too.
+    pub(super) async fn gather_news(&mut self, next: &Record, saved: bool) -> Telling {
+        let (mut log, _writing) = self.journal.log.take().await;
+        let mut change = News::of_change(Some(&self.record), next);
+        log.append(&mut change.log);
+        let mut news = News { log, most_log_bytes: Some(self.worker.fleet.limits.max_log_bytes), ..News::default() };
+        let downloads = if saved { std::mem::take(&mut self.journal.unsaved) } else { Vec::new() };
+        for (event, webhook) in downloads.into_iter().map(|event| (event, None)).chain(self.journal.events.drain(..)) {
+            news.tell(next, event, webhook);
+        }
+        news.notices.append(&mut change.notices);
+        Telling { news, _writing }
+    }
+
+    /// Wakes those who wait for news that has been committed.
+    pub(super) fn spread(&self, Telling { news, .. }: Telling) {
+        let bus = &self.worker.fleet.bus;
+        if !news.notices.is_empty() {
+            bus.signal(Signal::Outbox);
+        }
+        if !news.log.is_empty() {
+            bus.signal(Signal::Log(self.record.id));
+        }
+    }
+
+    /// Announces the outcome of a batch that has a webhook, or nobody to answer.
+    pub(super) async fn announce_batch(&mut self, batch: &Batch, op: &Op, outcome: &Outcome) {
+        if batch.webhook.is_none() && !batch.unattended {
+            return;
+        }
+        let about = [("sessionId", raw(&self.record.id)), ("requestId", raw(&op.request))];
+        let data = |fields: Vec<(&str, Box<RawValue>)>| {
+            raw(&about.iter().cloned().chain(fields).collect::<std::collections::BTreeMap<_, _>>())
+        };
+        let stowed = async {
+            let reply: std::collections::BTreeMap<String, Box<RawValue>> =
+                drover_store::parse("the batch's reply", outcome.as_ref().map_err(Clone::clone)?)?;
+            let (names, values): (Vec<_>, Vec<_>) = reply.into_iter().unzip();
+            let data = data(names.iter().map(String::as_str).zip(values).collect());
+            self.worker.fleet.spills.stow(data, EVENT_LIFE).await.map_err(|error| {
+                ErrorCode::OutcomeUnknown
+                    .because(format!("the batch ran, but its results could not be stored: {error}"))
+            })
+        };
+        let stowed = stowed.await.unwrap_or_else(|error| Stowed::Inline(data(vec![("error", raw(&error))])));
+        self.journal.events.push((Event::new(EventType::BatchCompleted, stowed), batch.webhook.clone()));
+    }
+
+    /// When to look again at a session whose time is up, if jobs keep it for now.
+    pub(super) async fn kept_for_jobs(&self) -> Option<Instant> {
+        self.worker.fleet.redis.has_jobs(self.record.id).await.unwrap_or(true).then(|| Instant::now() + ASK_AGAIN)
+    }
+}
