@@ -62,7 +62,7 @@ async function run(cases) {
   for (const benchmark of cases) {
     const outcome = await measure(benchmark, roundsOf(benchmark), setup);
     outcomes.set(benchmark.name, outcome);
-    console.log(report(benchmark, outcomes));
+    console.log(report(flags.smoke ? { ...benchmark, targets: [] } : benchmark, outcomes));
     // A peer may well give up on a large case. Drover may not.
     if (outcome.rows.some(({ label, error }) => error && (flags.smoke || label.startsWith("Drover"))))
       process.exitCode = 1;

@@ -45,38 +45,46 @@ const drover = (door) => async (stage, url) => {
   };
 };
 
-/** @type {Opener} */
-async function playwright(stage, url) {
-  const page = await stage.playwrightPage();
+/**
+ * Opens `url` in a page of Playwright's or Puppeteer's, whose locators are alike.
+ * @param {import("playwright-core").Page | import("puppeteer-core").Page} page
+ * @param {string} url
+ * @param {Pick<Verbs, "submit" | "read"> & Pick<Driver, "screenshot">} own
+ * @returns {Promise<Driver>}
+ */
+async function withLocators(page, url, { submit, read, screenshot }) {
   await page.goto(url);
   return {
     perform: oneByOne({
       goto: (url) => page.goto(url),
       fill: (selector, value) => page.locator(selector).fill(value),
       click: (selector) => page.locator(selector).click(),
-      submit: (selector) => page.locator(selector).click(),
-      read: (selector) => page.locator(selector).innerText(),
+      submit,
+      read,
     }),
-    evaluate: (expression) => page.evaluate(expression),
-    screenshot: () => page.screenshot(),
+    evaluate: (expression) => /** @type {Pick<Driver, "evaluate">} */ (page).evaluate(expression),
+    screenshot,
   };
+}
+
+/** @type {Opener} */
+async function playwright(stage, url) {
+  const page = await stage.playwrightPage();
+  return withLocators(page, url, {
+    submit: (selector) => page.locator(selector).click(),
+    read: (selector) => page.locator(selector).innerText(),
+    screenshot: () => page.screenshot(),
+  });
 }
 
 /** @type {Opener} */
 async function puppeteer(stage, url) {
   const page = await stage.puppeteerPage();
-  await page.goto(url);
-  return {
-    perform: oneByOne({
-      goto: (url) => page.goto(url),
-      fill: (selector, value) => page.locator(selector).fill(value),
-      click: (selector) => page.locator(selector).click(),
-      submit: (selector) => Promise.all([page.waitForNavigation(), page.locator(selector).click()]),
-      read: (selector) => page.$eval(selector, (element) => element.textContent),
-    }),
-    evaluate: (expression) => page.evaluate(expression),
+  return withLocators(page, url, {
+    submit: (selector) => Promise.all([page.waitForNavigation(), page.locator(selector).click()]),
+    read: (selector) => page.$eval(selector, (element) => element.textContent),
     screenshot: () => page.screenshot({ optimizeForSpeed: true }),
-  };
+  });
 }
 
 /** @type {Opener} */

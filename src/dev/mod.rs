@@ -79,9 +79,9 @@ fn greeting(fleet: &Fleet) -> String {
 
 Start a session, and read a page:
 
-  curl -H 'x-api-key: {api_key}' {http_url}/v1/sessions --json '{{\"name\": \"first\"}}'
+  curl -H 'x-api-key: {api_key}' {http_url}/v1/sessions -d '{{\"name\": \"first\"}}'
   curl -H 'x-api-key: {api_key}' {http_url}/v1/sessions/first/actions \\
-    --json '{{\"actions\": [{{\"action\": \"goto\", \"url\": \"https://example.com\"}}, {{\"action\": \"content\"}}]}}'
+    -d '{{\"actions\": [{{\"action\": \"goto\", \"url\": \"https://example.com\"}}, {{\"action\": \"content\"}}]}}'
 "
     )
 }

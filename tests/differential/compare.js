@@ -23,7 +23,8 @@ async function byDrover(scene, url) {
   const request = { method: "POST", body: JSON.stringify({ actions, continueOnError: true }) };
   const reply = await (await fetch(actionsUrl, { ...request, headers: { "x-api-key": process.env.API_KEY } })).json();
   const [opened, armed, acted, reported] = reply.results ?? [];
-  if (!opened?.ok || !armed.ok || !reported.ok) throw new Error(`${JSON.stringify(scene)}: ${JSON.stringify(reply)}`);
+  const mishap = reply.error ?? [opened, armed, reported].find(({ ok }) => !ok);
+  if (mishap) return { error: mishap };
   return {
     seen: { ok: acted.ok, events: reported.value.events, state: reported.value.state ?? undefined },
     error: acted.error,
@@ -52,7 +53,7 @@ async function byPlaywright(scene, url) {
 }
 
 function verdictOn(scene, drover, playwright) {
-  if (!isSound(scene, drover.seen)) return "wrong";
+  if (!drover.seen || !isSound(scene, drover.seen)) return "wrong";
   // Playwright can lose a race with a moving control too. Then there is nothing to hold Drover against.
   if (!playwright || !isSound(scene, playwright.seen)) return "sound";
   return isDeepStrictEqual(drover.seen, playwright.seen) ? "same" : "different";
