@@ -52,11 +52,16 @@ async fn hidden_text_is_left_out(rig: &Rig) {
         .f { position:absolute; left:-9999px } .g { position:absolute; clip:rect(0 0 0 0) } script { display:block }</style>
         <p class=a>no<p class=b>no <span style=visibility:visible>one</span><p class=c>no<p class=d>no<p class=e>no<p class=f>no<p class=g>no</p>
         <script>'no'</script><noscript>no</noscript><template>no</template><details><summary>two</summary>no</details>
-        <dialog>no</dialog><iframe hidden srcdoc=no></iframe><svg><title>no</title><text y=20>three</text></svg><p hidden=until-found>no",
+        <dialog>no</dialog><iframe hidden srcdoc=no></iframe><svg><title>no</title><text y=20>three</text></svg><p hidden=until-found>no</p>
+        <p style=position:absolute;opacity:0;transition:1s>no</p><p style=opacity:0;transition:1s>four</p>
+        <div style=overflow:hidden><p style=position:fixed>five",
     )
     .await;
     for format in ["markdown", "text"] {
-        assert_eq!(rig.content(format).await.split_whitespace().collect::<Vec<_>>(), ["one", "two", "three"]);
+        assert_eq!(
+            rig.content(format).await.split_whitespace().collect::<Vec<_>>(),
+            ["one", "two", "three", "four", "five"]
+        );
     }
 }
 

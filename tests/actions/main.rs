@@ -23,11 +23,13 @@ macro_rules! scenarios {
 mod apps;
 mod click;
 mod content;
+mod events;
 mod files;
 mod forms;
 mod frames;
 mod hangs;
 mod input;
+mod limits;
 mod navigation;
 mod pictures;
 mod rig;

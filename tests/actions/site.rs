@@ -22,7 +22,10 @@ pub async fn serve(pages: Pages) -> Site {
         .route("/status/{code}", any(|Path(code)| async move { StatusCode::from_u16(code).unwrap() }))
         .route("/never", any(std::future::pending::<()>))
         .route("/file/{name}", any(|Path(name): Path<String>| async move { attachment(&name, name.clone().into()) }))
-        .route("/stalled", any(|| async { attachment("stalled.bin", endless()) }))
+        .route(
+            "/stalled",
+            any(|| async { ([(header::CONTENT_LENGTH, 50_000_000)], attachment("stalled.bin", endless())) }),
+        )
         .fallback(page);
     Site::serve(router.with_state(pages)).await
 }

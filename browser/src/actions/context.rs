@@ -64,6 +64,11 @@ impl<'a> Run<'a> {
         }
     }
 
+    /// The tab that it acts on, unless there is none or that has closed.
+    pub fn tab<'m>(&self, model: &'m Model) -> Option<&'m Tab> {
+        model.tab(&self.notes.lock().tab.as_ref()?.0)
+    }
+
     /// Why the action's tab cannot go on with it.
     pub fn disturbance(&self, model: &Model) -> Option<Failure> {
         let notes = self.notes.lock();
@@ -73,8 +78,9 @@ impl<'a> Run<'a> {
             return Some(Failure::tab_crashed());
         }
         // A popup may share its opener's process, which its dialog then holds up.
-        let raised = model.last_dialog.as_ref().filter(|(at, dialog)| notes.acted && *at > self.began && dialog.open);
-        tab.dialog.as_ref().or(raised.map(|(_, dialog)| dialog)).map(Failure::dialog_open)
+        let popups = model.tabs.iter().filter(|other| notes.acted && other.opener.as_ref() == Some(target));
+        let raised = popups.filter(|_| model.last_dialog.as_ref().is_some_and(|(at, _)| *at > self.began));
+        std::iter::once(tab).chain(raised).find_map(|tab| tab.dialog.as_ref()).map(Failure::dialog_open)
     }
 
     pub fn waiting_for(&self, what: impl std::fmt::Display) {
@@ -89,16 +95,15 @@ impl<'a> Run<'a> {
 
     /// Whether the action did its part, however it ended.
     pub fn has_acted<T>(&self, outcome: &Outcome<T>) -> bool {
-        let (model, notes) = (self.browser.model(), self.notes.lock());
         // A helper that changes a control itself is held up by any dialog that this raises, but has told of its hit.
         let held_up = outcome.as_ref().is_err_and(|failure| failure.code == ActionCode::DialogOpen);
-        let tab = notes.tab.as_ref().and_then(|(target, _)| model.tab(target));
-        notes.acted || (held_up && tab.is_some_and(|tab| tab.hit_at > self.began))
+        let has_hit = held_up && self.tab(&self.browser.model()).is_some_and(|tab| tab.hit_at > self.began);
+        has_hit || self.notes.lock().acted
     }
 
     pub fn effects(&self) -> Effects {
         let model = self.browser.model();
-        let tab = self.notes.lock().tab.as_ref().and_then(|(target, _)| model.tab(target));
+        let tab = self.tab(&model);
         Effects {
             navigated: tab.map(|tab| &tab.main).filter(|main| main.navigated_at > self.began).map(|main| Navigated {
                 url: main.url.clone(),

@@ -1,10 +1,11 @@
 //! Gets a tab working again after an action on it was given up.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use chromiumoxide::cdp::browser_protocol::emulation::SetScriptExecutionDisabledParams;
 use chromiumoxide::cdp::js_protocol::runtime::{EvaluateParams, TerminateExecutionParams};
-use drover_schemas::action::{Action, ActionCode};
+use drover_schemas::action::{Action, ActionCode, Wait};
 use serde_json::json;
 use tokio::time::timeout;
 
@@ -12,7 +13,7 @@ use super::context::{Page, Run};
 use super::outcome::{Failure, Outcome};
 use crate::Undo;
 use crate::browser::Core;
-use crate::cdp::Ignored;
+use crate::cdp::{Connection, Ignored};
 use crate::model::SessionKind;
 
 /// How long the caller's own script may go on after its action has ended.
@@ -24,7 +25,7 @@ const PAGE_SCRIPT: Duration = Duration::from_secs(3);
 /// The failure of an action that got no answer from its page.
 pub(super) fn explain(run: &Run<'_>) -> Failure {
     let model = run.browser.model();
-    let tab = run.notes.lock().tab.as_ref().and_then(|(target, _)| model.tab(target));
+    let tab = run.tab(&model);
     let message = match (tab, model.tabs.iter().position(|tab| tab.dialog.is_some())) {
         (Some(tab), _) if tab.main.is_leaving() => {
             "The tab is still waiting for its next page. `goto` leaves it.".into()
@@ -41,49 +42,76 @@ pub(super) fn explain(run: &Run<'_>) -> Failure {
 pub(super) async fn recover(run: &Run<'_>, action: &Action) {
     let Some((target, _)) = run.notes.lock().tab.clone() else { return };
     let core = run.browser.core.clone();
-    match action {
-        Action::Evaluate(_) => stop_busy_scripts(&core, &target, OWN_SCRIPT).await,
-        Action::Wait(wait) if wait.expression.is_some() => stop_busy_scripts(&core, &target, OWN_SCRIPT * 10).await,
-        _ => run.browser.core.spawn(async move { stop_busy_scripts(&core, &target, PAGE_SCRIPT).await }),
+    let (sessions, main, loader): (Vec<_>, _, _) = {
+        let model = core.model.lock();
+        let frames = model.sessions.iter().filter(|(_, it)| it.tab == target && it.kind != SessionKind::Worker);
+        let Some(tab) = model.tab(&target) else { return };
+        (frames.map(|(id, _)| id.clone()).collect(), tab.session.clone(), tab.main.loader.clone())
+    };
+    let watch = Watch { core, target, loader };
+    if matches!(action, Action::Evaluate(_) | Action::Wait(Wait { expression: Some(_), .. })) {
+        let patience = if matches!(action, Action::Evaluate(_)) { OWN_SCRIPT } else { OWN_SCRIPT * 10 };
+        watch.stop_if_busy(&main, patience).await;
+    }
+    run.browser.core.spawn(async move {
+        let watch = &watch;
+        let rounds = sessions.into_iter().map(|session| async move {
+            // Each event that was waiting may run into the same loop.
+            for _ in 0..3 {
+                if !watch.stop_if_busy(&session, PAGE_SCRIPT).await {
+                    break;
+                }
+            }
+        });
+        futures::future::join_all(rounds).await;
+    });
+}
+
+/// One page of a tab, under suspicion.
+struct Watch {
+    core: Arc<Core>,
+    target: String,
+    loader: String,
+}
+
+impl Watch {
+    /// Tells whether it had to stop a script.
+    async fn stop_if_busy(&self, session: &str, patience: Duration) -> bool {
+        if answers(&self.core.connection, session, patience).await {
+            return false;
+        }
+        let model = self.core.model.lock();
+        // A dialog or a navigation holds answers back too, with no script to blame.
+        let to_blame = model.tabs.iter().all(|tab| tab.dialog.is_none())
+            && model.tab(&self.target).is_some_and(|tab| tab.main.loader == self.loader && !tab.main.is_leaving());
+        if to_blame {
+            stop_script(&self.core.connection, session);
+        }
+        to_blame
     }
 }
 
-async fn stop_busy_scripts(core: &Core, target: &str, patience: Duration) {
-    let sessions: Vec<_> = {
-        let model = core.model.lock();
-        let pages = model.sessions.iter().filter(|(_, it)| it.tab == target && it.kind != SessionKind::Worker);
-        pages.map(|(id, _)| id.clone()).collect()
-    };
-    let probes = sessions.iter().map(|session| async move {
-        let probe = || core.connection.send(Some(session), EvaluateParams::new("0"));
-        let mut answer = probe();
-        if timeout(patience, &mut answer).await.is_ok() {
-            return;
-        }
-        let mut model = core.model.lock();
-        // A dialog or a navigation holds answers back too, with no script to blame.
-        let in_dialog = model.tabs.iter().any(|tab| tab.dialog.is_some());
-        if let Some(tab) = model.tab_mut(target).filter(|tab| !in_dialog && !tab.main.is_leaving()) {
-            tab.hung = true;
-            core.connection.send(Some(session), TerminateExecutionParams {});
-            // If the script has just ended by itself, this one is stopped in place of the page's next.
-            probe();
-        }
-    });
-    futures::future::join_all(probes).await;
+async fn answers(connection: &Connection, session: &str, patience: Duration) -> bool {
+    timeout(patience, connection.send(Some(session), EvaluateParams::new("0"))).await.is_ok()
 }
 
-/// Lets a tab that has hung before leave its page, which may have hung again, and would do so whenever it is freed.
-pub(super) async fn silence(page: &Page<'_>) -> Outcome<()> {
-    if page.with(|tab| std::mem::take(&mut tab.hung) && !tab.crashed && !tab.main.is_leaving()) != Some(true) {
+fn stop_script(connection: &Connection, session: &str) {
+    connection.send(Some(session), TerminateExecutionParams {});
+    // If the script has just ended by itself, this one is stopped in place of the page's next.
+    connection.send(Some(session), EvaluateParams::new("0"));
+}
+
+/// A hung page cannot be left, so this stops its script, and the timers that would hang it again.
+pub(super) async fn let_go(page: &Page<'_>) -> Outcome<()> {
+    let (connection, session) = (page.connection().clone(), page.session.clone());
+    let may_hang = page.with(|tab| tab.main.committed_at > 0 && !tab.crashed && !tab.main.is_leaving());
+    if may_hang != Some(true) || answers(&connection, &session, PAGE_SCRIPT).await {
         return Ok(());
     }
-    // Both commands interrupt a running script.
+    // Like the next command, this one interrupts a running script.
     page.send(SetScriptExecutionDisabledParams::new(true));
-    let (connection, session) = (page.connection().clone(), page.session.clone());
+    stop_script(&connection, &session);
     let _enable =
         Undo::new(move || drop(connection.send(Some(&session), SetScriptExecutionDisabledParams::new(false))));
-    page.send(TerminateExecutionParams {});
-    page.send(EvaluateParams::new("0"));
     page.read::<Ignored>("stopTimers", json!([])).await.map(drop)
 }

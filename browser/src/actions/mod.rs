@@ -113,6 +113,7 @@ impl Bounds<'_> {
             return performed;
         }
         match performed {
+            Err(Failure { code: DialogOpen, .. }) if navigate::is_navigation(action) => navigate::held_up(run),
             Err(Failure { code: DialogOpen, .. }) => Ok(Done::new("A dialog opened")),
             Err(Failure { code: TabGone, .. }) if !matches!(action, Action::Evaluate(_)) => {
                 Ok(Done::new("The tab closed"))

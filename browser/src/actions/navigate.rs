@@ -5,7 +5,7 @@ use std::time::Duration;
 use chromiumoxide::cdp::browser_protocol::page::{
     GetNavigationHistoryParams, NavigateParams, NavigateToHistoryEntryParams, ReloadParams, StopLoadingParams,
 };
-use drover_schemas::action::{ActionCode, Goto, WaitUntil};
+use drover_schemas::action::{Action, ActionCode, Goto, WaitUntil};
 use serde::Deserialize;
 use serde_json::json;
 use tokio::time::timeout;
@@ -70,7 +70,7 @@ pub(super) async fn open(page: &Page<'_>, url: &Url, until: WaitUntil) -> Outcom
     run.notes.lock().revives = false;
     if started.is_download {
         run.browser.until(|model| model.downloads.iter().any(|it| it.began_at > since).then_some(())).await?;
-        return describe(page, "Started a download from").await;
+        return describe(page, "Started a download, and stayed at").await;
     }
     match started.error_text.filter(|text| !text.is_empty()) {
         Some(error) if NetError::of(&error) == NetError::Aborted => {
@@ -125,7 +125,7 @@ pub(super) async fn travel(run: &Run<'_>, by: isize, until: WaitUntil) -> Outcom
 
 /// Begins a navigation. If the action ends before that commits, the guard stops it: it would hold up later actions.
 async fn depart(page: &Page<'_>) -> Outcome<(Moment, Undo)> {
-    super::hang::silence(page).await?;
+    super::hang::let_go(page).await?;
     page.run.acting();
     page.run.waiting_for("the site to answer, or for the page before it to let go");
     let (core, target) = (page.run.browser.core.clone(), page.target.clone());
@@ -182,6 +182,18 @@ async fn describe(page: &Page<'_>, verb: &str) -> Outcome {
     // What the page does from here on is its own business.
     page.run.notes.lock().acted = false;
     Done::new(format!("{verb} {}", shorten(&url, 200))).with(json!({"url": url, "title": title, "status": status}))
+}
+
+pub(super) fn is_navigation(action: &Action) -> bool {
+    matches!(action, Action::Goto(_) | Action::Back(_) | Action::Forward(_) | Action::Reload(_))
+}
+
+/// Where a navigation was when a dialog stopped it. The page cannot be asked for its title.
+pub(super) fn held_up(run: &Run<'_>) -> Outcome {
+    let model = run.browser.model();
+    let main = run.tab(&model).map(|tab| &tab.main);
+    let (url, status) = (main.map(|main| &main.url), main.and_then(|main| main.fetched.status));
+    Done::new("A dialog opened").with(json!({"url": url, "title": "", "status": status}))
 }
 
 /// Says why a document could not be fetched, with what the egress proxy knows of it.

@@ -6,7 +6,7 @@ use tokio::time::timeout;
 
 use super::context::Run;
 use super::outcome::Outcome;
-use crate::model::{Frame, Model, Progress, Tab};
+use crate::model::{Frame, Model, Progress};
 
 /// How long the browser may take to begin a navigation, window or download that a page has asked for. It may never do so: the
 /// page can cancel, or name a scheme that Chrome does not open, and no event says so.
@@ -37,13 +37,9 @@ pub(super) fn is_leaving(run: &Run<'_>) -> bool {
     followed(run, &run.browser.model()).iter().any(|frame| frame.is_leaving())
 }
 
-fn tab<'a>(run: &Run<'_>, model: &'a Model) -> Option<&'a Tab> {
-    model.tab(&run.notes.lock().tab.as_ref()?.0)
-}
-
 /// The frames whose navigations count as the action's. An advertisement that reloads itself holds nothing up.
 fn followed<'a>(run: &Run<'_>, model: &'a Model) -> Vec<&'a Frame> {
-    let Some(tab) = tab(run, model) else { return Vec::new() };
+    let Some(tab) = run.tab(model) else { return Vec::new() };
     let acted_on = run.notes.lock().frame.clone();
     let counts = |(id, frame): &(&String, &Frame)| {
         frame.navigation.or(frame.arrived_by).is_some_and(|navigation| {
@@ -54,9 +50,9 @@ fn followed<'a>(run: &Run<'_>, model: &'a Model) -> Vec<&'a Frame> {
 }
 
 fn is_asking(run: &Run<'_>, model: &Model) -> bool {
-    let window = tab(run, model).is_some_and(|tab| tab.opening.iter().any(|(at, _)| *at > run.began))
+    let window = run.tab(model).is_some_and(|tab| tab.opening.iter().any(|(at, _)| *at > run.began))
         && model.popups.back().is_none_or(|popup| popup.at < run.began);
-    let download = tab(run, model).is_some_and(|tab| tab.expects_download(run.began))
+    let download = run.tab(model).is_some_and(|tab| tab.expects_download(run.began))
         && model.downloads.back().is_none_or(|download| download.began_at < run.began);
     window || download || followed(run, model).iter().any(|frame| frame.navigation.is_some_and(|it| !it.started))
 }

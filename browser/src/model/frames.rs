@@ -255,7 +255,7 @@ impl Tab {
     fn committed(&mut self, Navigated { frame: event, kind }: Navigated, now: Moment) {
         self.remove_frames_under(&event.frame_id);
         if event.frame_id == self.target {
-            (self.crashed, self.hung, self.dialog) = (false, false, None);
+            (self.crashed, self.dialog) = (false, None);
         }
         let Some(frame) = self.frame_mut(&event.frame_id) else { return };
         frame.unreachable = event.unreachable_url.is_some();

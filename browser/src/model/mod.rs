@@ -94,8 +94,6 @@ pub(crate) struct Tab {
     pub subframes: HashMap<String, Frame>,
     pub dialog: Option<DialogInfo>,
     pub crashed: bool,
-    /// Its scripts have had to be stopped since its page was loaded.
-    pub hung: bool,
     pub muted: usize,
     pub mouse: Mouse,
     /// When the page last said that input reached its target.

@@ -91,7 +91,9 @@ function whyOutOfReach(target, spot) {
 /** @param {Element} element */
 function requireVisible(element) {
   if (isVisible(element)) return;
-  const hint = "Open whatever holds it, or pick another with `elements`.";
+  const hint = element.matches("select option")
+    ? "`select` picks an option."
+    : "Open whatever holds it, or pick another with `elements`.";
   throw new Obstacle("element_not_visible", `${describeElement(element)} is not visible. ${hint}`);
 }
 

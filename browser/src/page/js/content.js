@@ -12,15 +12,19 @@ const FRAME_MARK = "\0";
  * @param {CSSStyleDeclaration} style
  */
 function isConcealed(element, style) {
-  // What is about to fade in counts as shown: pages do that to whole sections as they are scrolled to.
-  if (style.opacity === "0" && style.transitionDuration === "0s" && style.animationName === "none") return true;
   const [placed, clips] = [/absolute|fixed/.test(style.position), style.overflow !== "visible"];
+  // A section that is about to fade in counts as shown: pages do that as they are scrolled. A tooltip does not.
+  if (style.opacity === "0" && style.animationName === "none" && (placed || style.transitionDuration === "0s")) {
+    return true;
+  }
   if ((!placed && !clips) || element === document.body || element === document.documentElement) return false;
   if (placed && (/^rect\((0px|1px)(, \1){3}\)$/.test(style.clip) || /^inset\((50|100)%\)$/.test(style.clipPath)))
     return true;
   if (style.display === "contents" || style.display === "inline") return false;
   const box = element.getBoundingClientRect();
-  if (clips && (box.width <= 1 || box.height <= 1)) return true;
+  // An empty box with nothing to clip may still hold fixed content, such as a whole app.
+  if (clips && ((box.width <= 1 && element.scrollWidth > 1) || (box.height <= 1 && element.scrollHeight > 1)))
+    return true;
   return (
     placed &&
     (parseFloat(style.left) < -999 || parseFloat(style.top) < -999) &&
