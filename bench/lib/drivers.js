@@ -47,7 +47,10 @@ const drover = (door) => async (stage, url) => {
 
 /**
  * Opens `url` in a page of Playwright's or Puppeteer's, whose locators are alike.
- * @param {import("playwright-core").Page | import("puppeteer-core").Page} page
+ * @param {object} page
+ * @param {(url: string) => Promise<unknown>} page.goto
+ * @param {(selector: string) => { fill(value: string): Promise<void>, click(): Promise<void> }} page.locator
+ * @param {Driver["evaluate"]} page.evaluate
  * @param {string} url
  * @param {Pick<Verbs, "submit" | "read"> & Pick<Driver, "screenshot">} own
  * @returns {Promise<Driver>}
@@ -62,7 +65,7 @@ async function withLocators(page, url, { submit, read, screenshot }) {
       submit,
       read,
     }),
-    evaluate: (expression) => /** @type {Pick<Driver, "evaluate">} */ (page).evaluate(expression),
+    evaluate: (expression) => page.evaluate(expression),
     screenshot,
   };
 }

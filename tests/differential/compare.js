@@ -40,15 +40,14 @@ async function byPlaywright(scene, url) {
   const target = scene.selector === "label=Target" ? scope.getByLabel("Target") : scope.locator(scene.selector);
   const { action, count, button, modifiers, value, option } = scene.step;
   const timeout = patience(scene);
-  const error = await {
+  const attempts = {
     click: () => target.click({ clickCount: count, button, modifiers, timeout }),
     hover: () => target.hover({ timeout }),
     fill: () => target.fill(value, { timeout }),
     check: () => target.check({ timeout }),
     select: () => target.selectOption(option, { timeout }),
-  }
-    [action]()
-    .then(() => undefined, String);
+  };
+  const error = await attempts[action]().then(() => undefined, String);
   return { seen: { ok: !error, ...(await page.evaluate("ask('report')")) }, error };
 }
 

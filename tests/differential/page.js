@@ -27,7 +27,8 @@ const STYLES = {
   scroller: (amount) => `overflow:auto;height:${140 + amount * 60}px;scroll-behavior:smooth`,
   translate: (amount) => `transform:translate(${amount * 40}px,${amount * 60}px)`,
   scale: (amount) => `transform:scale(${0.5 + amount * 0.7});transform-origin:0 0`,
-  rotate: (amount) => `transform:rotate(${5 + amount * 20}deg);transform-origin:0 0;margin:20px 0 0 90px`,
+  // Anticlockwise, so that what lies far down ends up to the right, where a page can scroll.
+  rotate: (amount) => `transform:rotate(${-4 - amount * 14}deg);transform-origin:0 0;margin-top:120px`,
 };
 
 function mount() {
