@@ -135,7 +135,7 @@ impl Browser {
 
         let version = self.connection().ask::<Version>(None, GetVersionParams {});
         let (version, ..) =
-            tokio::try_join!(version, self.core.accept_downloads(), auto_attach(self.connection(), None))?;
+            tokio::try_join!(version, self.core.accept_downloads(None), auto_attach(self.connection(), None))?;
         self.core.version.get_or_init(|| version.product.rsplit('/').next().unwrap_or_default().to_owned());
         if self.model().tabs.is_empty() {
             self.open_tab().await?;

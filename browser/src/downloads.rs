@@ -27,7 +27,7 @@ const FOLDER: &str = "downloads";
 const MOST: usize = 256;
 
 pub(crate) struct Download {
-    guid: String,
+    pub guid: String,
     pub info: DownloadInfo,
     pub began_at: Moment,
     /// When it ended, and why it left no file.
@@ -56,9 +56,11 @@ impl Browser {
 }
 
 impl Core {
-    pub(crate) fn accept_downloads(&self) -> Reply<Ignored> {
+    /// In a CDP client's browser context, or in the default one.
+    pub(crate) fn accept_downloads(&self, context: Option<&str>) -> Reply<Ignored> {
         let behavior = SetDownloadBehaviorParams {
             download_path: Some(self.options.inner_profile.join(PARTIAL_DOWNLOADS).to_string_lossy().into_owned()),
+            browser_context_id: context.map(|id| id.to_owned().into()),
             events_enabled: Some(true),
             ..SetDownloadBehaviorParams::new(SetDownloadBehaviorBehavior::AllowAndName)
         };
@@ -71,6 +73,7 @@ impl Core {
         method: &str,
         params: &RawValue,
     ) -> Result<(), CdpError> {
+        crate::relay::tell_of_download(self, model, method, params);
         match method {
             "Browser.downloadWillBegin" => self.download_began(model, decode(params)?),
             "Browser.downloadProgress" => self.download_advanced(model, decode(params)?),

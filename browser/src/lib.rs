@@ -10,9 +10,12 @@ pub mod jail;
 mod model;
 mod network_log;
 mod page;
+pub mod relay;
 mod settings;
+mod sideline;
 pub mod state;
 mod tabs;
+pub mod view;
 
 pub use browser::{Browser, BrowserOptions};
 pub use download_watch::DownloadWatch;

@@ -104,6 +104,7 @@ impl Browser {
                 if target.as_ref() != Ok(id) {
                     core.add_popup(&mut model, page);
                 } else if hidden {
+                    crate::model::push_bounded(&mut model.hidden, 256, id.clone());
                     core.leave_alone(&page);
                 } else {
                     core.add_tab(&mut model, page);

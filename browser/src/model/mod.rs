@@ -52,6 +52,9 @@ pub(crate) struct Model {
     pub secrets: Secrets,
     /// While Drover creates a tab, pages with no opener wait here: its reply tells which of them is that tab.
     pub unsorted: Option<Vec<Attached>>,
+    /// The latest pages that Drover opened for itself.
+    pub hidden: VecDeque<String>,
+    pub clients: Vec<std::sync::Weak<crate::relay::Shared>>,
 }
 
 #[derive(Default, Clone, PartialEq)]
@@ -131,6 +134,11 @@ impl Model {
     pub fn tick(&mut self) -> Moment {
         self.now += 1;
         self.now
+    }
+
+    /// Whether Drover accepts a dialog of this kind by itself.
+    pub fn accepts_dialog(&self, kind: &str) -> bool {
+        self.settings.auto_dialog && matches!(kind, "alert" | "beforeunload")
     }
 
     pub fn tab(&self, target: &str) -> Option<&Tab> {
