@@ -1,5 +1,13 @@
 std = "lua51"
-max_line_length = 120
+max_code_line_length = 120
+max_comment_line_length = false
 read_globals = { "ARGV", "KEYS", "cjson", "redis" }
--- Scripts are joined with shared preludes before Redis loads them, so one file may define what another uses.
-allow_defined_top = true
+
+-- These are joined in front of other scripts, which use their top-level locals.
+for _, name in ipairs({ "prelude", "news" }) do
+  local path = "store/src/redis/lua/" .. name .. ".lua"
+  for line in io.lines(path) do
+    read_globals[#read_globals + 1] = line:match("^local function ([%w_]+)") or line:match("^local ([%w_]+)")
+  end
+  files[path] = { ignore = { "211" } } -- an unused local
+end
