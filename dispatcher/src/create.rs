@@ -17,6 +17,23 @@ use crate::{
     placement::Declines,
 };
 
+/// What a session was made with cannot be changed by a create that finds it.
+fn check_same_kind(body: &CreateSession, record: &drover_store::record::Record) -> Result<(), Error> {
+    let shell = record.shell.as_ref();
+    let differences = [
+        ("browser", body.browser.is_some() && body.has_browser() != record.browser),
+        ("shell", body.shell.is_some_and(|wanted| wanted != shell.is_some())),
+        ("env", body.env.as_ref().zip(shell).is_some_and(|(env, shell)| *env != shell.env)),
+        ("setup", body.setup.as_ref().zip(shell).is_some_and(|(setup, shell)| *setup != shell.setup)),
+    ];
+    match differences.into_iter().find(|(_, differs)| *differs) {
+        Some((name, _)) => {
+            Err(Error::invalid(format!("{name}: the session that has this name was created with another")))
+        }
+        None => Ok(()),
+    }
+}
+
 impl Dispatcher {
     /// The id is chosen here, so however many workers are asked, at most one session comes of it.
     pub async fn create(&self, call: &Call, body: CreateSession) -> Outcome {
@@ -51,6 +68,9 @@ impl Dispatcher {
             return Ok(Some(outcome));
         }
         if let Some(found) = routed.session {
+            if body.browser.is_some() || body.shell.is_some() {
+                check_same_kind(body, &self.record(&call.namespace, &SessionRef::Id(found.id)).await?)?;
+            }
             let update = SessionCommand::Update(body.clone().into_update());
             return Ok(match self.deliver(call, SessionRef::Id(found.id), update).await {
                 Err(error) if error.code == ErrorCode::SessionEnded => None,

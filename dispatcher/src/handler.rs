@@ -39,7 +39,7 @@ pub fn no_such_session(session: &SessionRef) -> Error {
 }
 
 impl Incoming<'_> {
-    fn op(&self) -> Result<Op, Error> {
+    pub fn op(&self) -> Result<Op, Error> {
         let Some(key) = self.idempotency_key.filter(|_| !self.route.reads_only()) else {
             return Ok(Op::unkeyed(self.request));
         };
@@ -54,15 +54,17 @@ impl Incoming<'_> {
 
 impl Dispatcher {
     pub async fn handle(&self, incoming: Incoming<'_>) -> Outcome {
-        let Ok(_permit) = self.in_flight.try_acquire() else {
-            return Err(
-                ErrorCode::Busy.because("the dispatcher is at its limit of commands in flight (--max-in-flight)")
-            );
-        };
+        let _permit = self.admit()?;
         let span = tracing::info_span!("command", request = %incoming.request, command = incoming.route.subject);
         let op = incoming.op()?;
         let command = incoming.route.decode(incoming.id, incoming.body, &self.fleet.limits)?;
         self.execute(&Call { namespace: incoming.namespace, op }, command).instrument(span).await
+    }
+
+    /// A place among the commands in flight.
+    pub fn admit(&self) -> Result<tokio::sync::SemaphorePermit<'_>, Error> {
+        let full = "the dispatcher is at its limit of commands in flight (--max-in-flight)";
+        self.in_flight.try_acquire().map_err(|_| ErrorCode::Busy.because(full))
     }
 
     pub async fn execute(&self, call: &Call, command: Command) -> Outcome {
@@ -73,6 +75,12 @@ impl Dispatcher {
             Command::Session(session, SessionCommand::Fork) => self.fork(call, session).await,
             Command::Session(session, SessionCommand::Release) => self.release(call, session).await,
             Command::Session(session, command) => self.deliver(call, session, command).await,
+            Command::Files(session, query) => {
+                crate::files::Files { dispatcher: self, namespace: &call.namespace, session: &session }
+                    .answer(query)
+                    .await
+            }
+            Command::Bulk(bulk) => self.bulk(call, bulk).await,
             Command::ListWorkers => {
                 reply(&Workers { data: patiently(|| async { Ok(self.fleet.redis.workers(None).await?) }).await? })
             }
@@ -85,7 +93,7 @@ impl Dispatcher {
     }
 
     /// Releasing a session that has ended is no error.
-    async fn release(&self, call: &Call, session: SessionRef) -> Outcome {
+    pub async fn release(&self, call: &Call, session: SessionRef) -> Outcome {
         match self.deliver(call, session.clone(), SessionCommand::Release).await {
             Err(error) if error.code == ErrorCode::SessionEnded => {
                 reply(&self.record(&call.namespace, &session).await?.view())

@@ -1,8 +1,11 @@
 //! Drover's dispatcher: the doors, placement and the background duties. It keeps nothing, so any number can run.
 
+mod bulk;
 mod create;
 mod delivery;
 mod doors;
+mod exec;
+mod files;
 mod handler;
 mod keys;
 mod listing;

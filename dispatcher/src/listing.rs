@@ -1,6 +1,6 @@
 //! `session.list`.
 
-use drover_schemas::{Error, ListSessions, Namespace, Page, Session, SessionId, Status, page_size};
+use drover_schemas::{Error, ListSessions, Namespace, Page, Session, SessionId, SessionKind, Status, page_size};
 use drover_store::record::Record;
 
 use crate::{Dispatcher, handler::patiently};
@@ -11,9 +11,16 @@ const SEARCH_STEP: usize = 500;
 impl Dispatcher {
     pub async fn list_sessions(&self, namespace: &Namespace, query: &ListSessions) -> Result<Page<Session>, Error> {
         let (statuses, size) = (query.statuses()?, page_size(query.limit)?);
-        let (total, mut found) = match query.q.as_deref().filter(|text| !text.is_empty()) {
-            Some(text) => self.search(namespace, &statuses, &text.to_lowercase(), query.after, size + 1).await?,
-            None => patiently(|| self.fleet.redis.list(namespace, &statuses, query.after, size + 1)).await?,
+        let text = query.q.as_deref().unwrap_or_default().to_lowercase();
+        let wanted = |record: &Record| {
+            query.kind.is_none_or(|kind| kind_of(record) == Some(kind))
+                && query.from.is_none_or(|from| from <= record.created_at)
+                && query.to.is_none_or(|to| record.created_at < to)
+                && mentions(record, &text)
+        };
+        let (total, mut found) = match !text.is_empty() || query.kind.is_some() || query.from.or(query.to).is_some() {
+            true => self.search(namespace, &statuses, wanted, query.after, size + 1).await?,
+            false => patiently(|| self.fleet.redis.list(namespace, &statuses, query.after, size + 1)).await?,
         };
         let more = found.len() > size;
         found.truncate(size);
@@ -27,7 +34,7 @@ impl Dispatcher {
         &self,
         namespace: &Namespace,
         statuses: &[Status],
-        text: &str,
+        matches: impl Fn(&Record) -> bool,
         after: Option<SessionId>,
         wanted: usize,
     ) -> Result<drover_store::redis::Listed, Error> {
@@ -36,9 +43,7 @@ impl Dispatcher {
             let (_, step) = patiently(|| self.fleet.redis.list(namespace, statuses, cursor, SEARCH_STEP)).await?;
             let done = step.len() < SEARCH_STEP;
             cursor = step.last().map(|(id, _)| *id);
-            for (id, record) in
-                step.into_iter().filter(|(_, record)| record.as_ref().is_ok_and(|record| mentions(record, text)))
-            {
+            for (id, record) in step.into_iter().filter(|(_, record)| record.as_ref().is_ok_and(&matches)) {
                 total += 1;
                 if found.len() < wanted && after.is_none_or(|after| id < after) {
                     found.push((id, record));
@@ -48,6 +53,15 @@ impl Dispatcher {
                 return Ok((total, found));
             }
         }
+    }
+}
+
+fn kind_of(record: &Record) -> Option<SessionKind> {
+    match (record.browser, record.shell.is_some()) {
+        (true, true) => Some(SessionKind::Combined),
+        (true, false) => Some(SessionKind::Browser),
+        (false, true) => Some(SessionKind::Shell),
+        (false, false) => None,
     }
 }
 

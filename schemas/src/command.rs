@@ -10,6 +10,8 @@ pub enum Command {
     ListSessions(ListSessions),
     GetSession(SessionRef),
     Session(SessionRef, SessionCommand),
+    Files(SessionRef, crate::workspace::FileQuery),
+    Bulk(crate::bulk::Bulk),
     ListWorkers,
     Drain { worker: WorkerId, draining: bool },
 }
@@ -27,6 +29,8 @@ pub enum SessionCommand {
     Move(MoveSession),
     Fork,
     Extend(ExtendSession),
+    Exec(crate::shell::Exec),
+    Files(crate::workspace::FileEdit),
     /// Drover's own: apply the retention times, and delete objects that the snapshot no longer needs.
     Tidy,
     /// Drover's own: issue a ticket for a stream to the session's worker.
@@ -36,12 +40,12 @@ pub enum SessionCommand {
 impl SessionCommand {
     /// Whether it resumes a paused session.
     pub fn resumes(&self) -> bool {
-        matches!(self, Self::Actions(_) | Self::Resume | Self::Move(_) | Self::Open(_))
+        matches!(self, Self::Actions(_) | Self::Exec(_) | Self::Files(_) | Self::Resume | Self::Move(_) | Self::Open(_))
     }
 
     /// Whether it may act on the outside world. Such a command is never started twice.
     pub fn acts(&self) -> bool {
-        matches!(self, Self::Actions(_))
+        matches!(self, Self::Actions(_) | Self::Exec(_))
     }
 
     /// Whether an ended session still takes it.

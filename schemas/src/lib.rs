@@ -2,7 +2,9 @@
 
 pub mod action;
 mod batch;
+pub mod bulk;
 mod command;
+pub mod compat;
 pub mod decode;
 pub mod domains;
 mod error;
@@ -16,10 +18,12 @@ mod routes;
 mod secret;
 mod session;
 mod settings;
+pub mod shell;
 mod skipped;
 pub mod stream;
 mod webhook;
 mod worker;
+pub mod workspace;
 
 pub use batch::{Batch, BatchReply, Lifecycle, RestoreReason, Restored, SettingChanges};
 pub use command::{Command, SessionCommand};

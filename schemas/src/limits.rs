@@ -22,6 +22,9 @@ pub struct Limits {
     /// Bytes in one action's value
     #[arg(long, default_value_t = Self::default().max_value_bytes)]
     pub max_value_bytes: usize,
+    /// Bytes of one command's output
+    #[arg(long, default_value_t = Self::default().max_output_bytes)]
+    pub max_output_bytes: usize,
     /// Tabs in a session
     #[arg(long, default_value_t = Self::default().max_tabs)]
     pub max_tabs: usize,
@@ -64,6 +67,7 @@ impl Default for Limits {
             max_queue: 256,
             max_running: None,
             max_value_bytes: 64 << 20,
+            max_output_bytes: 8 << 20,
             max_tabs: 100,
             max_workspace_bytes: 10 << 30,
             max_workspace_files: 100_000,

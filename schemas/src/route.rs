@@ -20,6 +20,8 @@ pub struct Route {
     pub path: &'static str,
     pub summary: &'static str,
     pub operator: bool,
+    /// Over HTTP its request or reply may be a stream, so it has a handler of its own there.
+    pub streamed: bool,
     pub request: Shape,
     pub reply: Shape,
     prepare: fn(&mut Fields, &Limits) -> Result<(), Error>,
@@ -55,6 +57,7 @@ impl Route {
             path,
             summary,
             operator: false,
+            streamed: false,
             request: Shape::of::<Request>(),
             reply: Shape::of::<Reply>(),
             prepare: |_, _| Ok(()),
@@ -70,6 +73,10 @@ impl Route {
 
     pub(crate) fn for_operators(self) -> Self {
         Self { operator: true, ..self }
+    }
+
+    pub(crate) fn streamed(self) -> Self {
+        Self { streamed: true, ..self }
     }
 
     pub fn all() -> &'static [Self] {
@@ -125,6 +132,7 @@ impl Route {
         let Value::Object(mut fields) = body else {
             return Err(Error::invalid("the body must be a JSON object"));
         };
+        crate::compat::translate(self.subject, &mut fields)?;
         // Before `prepare`, which may drop a mistyped field that is null.
         let single_action = fields.contains_key("action");
         if !single_action {

@@ -7,8 +7,12 @@ use crate::{
     Route, Session, SessionCommand, UpdateSession, Worker, Workers,
 };
 
-pub(crate) static ROUTES: LazyLock<Vec<Route>> =
-    LazyLock::new(|| [sessions(), workers()].into_iter().flatten().collect());
+pub(crate) static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
+    [sessions(), crate::bulk::routes(), crate::shell::routes(), crate::workspace::routes(), workers()]
+        .into_iter()
+        .flatten()
+        .collect()
+});
 
 fn on(id: &str, command: SessionCommand) -> Result<Command, Error> {
     Ok(Command::Session(id.parse()?, command))

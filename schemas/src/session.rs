@@ -5,7 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Error, ErrorCode, Lifecycle, Name, SessionId, Settings, SettingsPatch, Skipped, WorkerId, decode};
+use crate::shell::{MovedShell, Setup, ShellView, Variables};
+use crate::{Error, Lifecycle, Name, SessionId, Settings, SettingsPatch, Skipped, WorkerId, decode};
 
 /// Where a session's files are, on every worker.
 pub const WORKSPACE_PATH: &str = "/workspace";
@@ -23,6 +24,8 @@ pub struct Session {
     pub workspace_path: String,
     pub browser: bool,
     pub shell: bool,
+    #[serde(flatten)]
+    pub shell_view: ShellView,
     pub user_metadata: Map<String, Value>,
     #[serde(flatten)]
     pub settings: Settings,
@@ -107,6 +110,9 @@ pub struct CreateSession {
     pub name: Option<Name>,
     pub browser: Option<BrowserChoice>,
     pub shell: Option<bool>,
+    /// Variables for the shell.
+    pub env: Option<Variables>,
+    pub setup: Option<Setup>,
     pub user_metadata: Option<UserMetadata>,
     /// Gets this session's events.
     pub webhook: Option<crate::Webhook>,
@@ -118,10 +124,17 @@ impl CreateSession {
     pub(crate) fn prepare(fields: &mut Map<String, Value>) -> Result<(), Error> {
         fields.retain(|_, value| !value.is_null());
         lift_browser_options(fields)?;
-        if fields.get("shell") == Some(&Value::Bool(true)) || fields.get("browser") == Some(&Value::Bool(false)) {
-            return Err(ErrorCode::NotSupported.because("every session has a browser, and none has a shell"));
+        let is_given = |name: &&str| fields.get(*name).is_some_and(|value| !matches!(&*value.to_string(), "{}" | "[]"));
+        match ["env", "setup"].into_iter().find(is_given) {
+            Some(name) if fields.get("shell") != Some(&Value::Bool(true)) => {
+                Err(Error::invalid(format!("{name}: is for the shell, so it needs `shell: true`")))
+            }
+            _ => Ok(()),
         }
-        Ok(())
+    }
+
+    pub fn has_browser(&self) -> bool {
+        !matches!(self.browser, Some(BrowserChoice::Enabled(false)))
     }
 
     /// What this asks of a session that already has the name.
@@ -215,11 +228,25 @@ pub struct ListSessions {
     pub status: Option<String>,
     /// Text to find in the id, the name or `userMetadata`, in any case.
     pub q: Option<String>,
+    pub kind: Option<SessionKind>,
+    /// Only those created at or after this time.
+    pub from: Option<DateTime<Utc>>,
+    /// Only those created before this time.
+    pub to: Option<DateTime<Utc>>,
     /// 50 unless given.
     #[schemars(range(min = 1, max = 1000))]
     pub limit: Option<u32>,
     /// The `next` of the page before.
     pub after: Option<SessionId>,
+}
+
+/// What a session has: only a browser, only a shell, or both.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum SessionKind {
+    Browser,
+    Shell,
+    Combined,
 }
 
 impl ListSessions {
@@ -282,6 +309,8 @@ pub struct MoveSession {
 pub struct Moved {
     pub session: Session,
     pub timings: MoveTimings,
+    /// `null` if the session has none.
+    pub shell: Option<MovedShell>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]

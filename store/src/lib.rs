@@ -12,6 +12,7 @@ pub mod outcome;
 mod rebuild;
 pub mod record;
 pub mod redis;
+pub mod shell;
 pub mod snapshot;
 pub mod spill;
 

@@ -20,6 +20,7 @@ pub struct Record {
     #[serde(with = "sparse")]
     pub settings: Settings,
     pub browser: bool,
+    pub shell: Option<crate::shell::ShellRecord>,
     pub user_metadata: Map<String, Value>,
     pub webhook: Option<drover_schemas::Webhook>,
     pub created_at: DateTime<Utc>,
@@ -58,6 +59,9 @@ fn seconds(count: u32) -> TimeDelta {
 }
 
 impl Record {
+    /// The name of the workspace among a snapshot's file trees.
+    pub const WORKSPACE: &str = "workspace";
+
     /// A session that has not run yet.
     pub fn new(id: SessionId, namespace: Namespace, settings: Settings, limits: &Limits) -> Self {
         let created_at = now();
@@ -69,6 +73,7 @@ impl Record {
             worker_id: None,
             settings,
             browser: true,
+            shell: None,
             user_metadata: Map::new(),
             webhook: None,
             created_at,
@@ -112,6 +117,7 @@ impl Record {
 
     pub fn restored(&mut self, reason: RestoreReason, mut skipped: Vec<Skipped>) {
         skipped.append(&mut self.already_skipped);
+        self.shell.iter_mut().for_each(|shell| shell.restored());
         match reason {
             RestoreReason::Move => self.moves += 1,
             RestoreReason::Recovery => self.recoveries += 1,
@@ -155,6 +161,7 @@ impl Record {
         self.stop(Status::Completed, limits.ended_retention);
         self.ended_at = Some(now());
         self.end_reason = Some(reason);
+        self.shell.iter_mut().for_each(|shell| shell.end());
         self.attention = None;
     }
 
@@ -196,6 +203,7 @@ impl Record {
     pub fn fork(&self, id: SessionId, limits: &Limits) -> Self {
         Self {
             browser: self.browser,
+            shell: self.shell.clone(),
             user_metadata: self.user_metadata.clone(),
             checkpoint_at: self.checkpoint_at,
             stored_bytes: self.stored_bytes,
@@ -218,7 +226,8 @@ impl Record {
             live_url: None,
             workspace_path: WORKSPACE_PATH.into(),
             browser: self.browser,
-            shell: false,
+            shell: self.shell.is_some(),
+            shell_view: self.shell.as_ref().map(|shell| shell.view()).unwrap_or_default(),
             user_metadata: self.user_metadata.clone(),
             settings: self.settings.redacted(),
             created_at: self.created_at,

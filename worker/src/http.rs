@@ -16,14 +16,18 @@ use tokio::net::TcpListener;
 use crate::Worker;
 
 pub async fn serve(worker: Arc<Worker>, listener: TcpListener) {
-    let router = Router::new().route("/healthz", get(async || "ok\n")).route("/readyz", get(ready)).with_state(worker);
+    let router = Router::new()
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(ready))
+        .route("/exec/{request}", get(crate::shell::transcript::follow))
+        .merge(crate::workspace::streams::router())
+        .with_state(worker);
     if let Err(error) = axum::serve(listener.tap_io(|stream| drop(stream.set_nodelay(true))), router).await {
         tracing::error!(%error, "the HTTP endpoint failed");
     }
 }
 
 /// A stream handler's failure, in the form that the dispatcher passes on.
-#[allow(dead_code)]
 pub struct Refusal(Error);
 
 impl From<Error> for Refusal {

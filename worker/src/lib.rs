@@ -7,8 +7,10 @@ mod options;
 pub mod pool;
 mod presence;
 mod session;
+mod shell;
 mod slots;
 mod tenure;
+mod workspace;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 

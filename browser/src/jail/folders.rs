@@ -14,6 +14,7 @@ use tokio_util::task::TaskTracker;
 
 use super::Isolation;
 use super::sandbox::is_seen_by_jails;
+use super::usage::Share;
 
 const PREFIX: &str = "drover-sessions-";
 
@@ -89,6 +90,7 @@ struct Folders {
     workspace: PathBuf,
     isolation: Isolation,
     scratch: Arc<Scratch>,
+    browsers_share: Share,
 }
 
 impl Home {
@@ -96,7 +98,8 @@ impl Home {
         let root = scratch.path.join(scratch.homes.fetch_add(1, Ordering::Relaxed).to_string());
         let (profile, workspace) = (root.join("profile"), root.join("workspace"));
         fs::create_dir(&root)?;
-        let home = Self(Arc::new(Folders { root, profile, workspace, isolation, scratch: scratch.clone() }));
+        let (scratch, browsers_share) = (scratch.clone(), Share::default());
+        let home = Self(Arc::new(Folders { root, profile, workspace, isolation, scratch, browsers_share }));
         fs::create_dir(home.profile())?;
         fs::create_dir(home.workspace())?;
         if isolation == Isolation::None {
@@ -123,6 +126,25 @@ impl Home {
     /// The profile, as Chrome sees it.
     pub fn inner_profile(&self) -> &Path {
         self.in_jail("/profile").unwrap_or(self.profile())
+    }
+
+    /// A folder beside the workspace, on its file system, that no jail sees.
+    pub fn unseen(&self) -> &Path {
+        &self.0.root
+    }
+
+    /// Removes the entry `name` of [`Self::unseen`], in the background.
+    pub fn discard(&self, name: &str) {
+        let (home, folder) = (self.clone(), self.unseen().join(name));
+        let removal = move || {
+            remove(&folder);
+            drop(home);
+        };
+        self.0.scratch.tasks.spawn_blocking_on(removal, &self.0.scratch.runtime);
+    }
+
+    pub(super) fn share(&self, is_shell: bool) -> Share {
+        Share { is_shell, ..self.0.browsers_share.clone() }
     }
 
     pub(super) fn inner_tmp(&self) -> PathBuf {

@@ -14,6 +14,7 @@ use rustix::net::{AddressFamily, SocketFlags, SocketType};
 use rustix::process::{Resource, Rlimit, Signal};
 
 use super::handover::Handover;
+use super::shell;
 
 /// The first argument that makes the binary call [`init`].
 pub const INIT_COMMAND: &str = "jail-init";
@@ -47,7 +48,8 @@ fn become_program() -> io::Result<Infallible> {
         let _ = super::no_sync::install();
     }
 
-    let (listener, address) = listen()?;
+    let is_shell = program == shell::RUNNER;
+    let (listener, address) = listen(if is_shell { shell::PROXY_PORT } else { 0 })?;
     let (commands_in, commands) = io::pipe()?;
     let (messages, messages_out) = io::pipe()?;
     let open = |folder| File::open(folder).map(OwnedFd::from);
@@ -59,6 +61,9 @@ fn become_program() -> io::Result<Infallible> {
         in_memory: [open("/tmp")?, open("/dev/shm")?],
     };
     handover.send(io::stdin())?;
+    if is_shell {
+        return shell::run(commands_in.into(), messages_out.into());
+    }
 
     let with_address = |arg: OsString| match arg.to_str() {
         Some(text) => text.replace(PROXY_ADDRESS, &address.to_string()).into(),
@@ -89,9 +94,9 @@ fn restrain(tasks: Option<u64>) -> io::Result<()> {
     Ok(())
 }
 
-fn listen() -> io::Result<(OwnedFd, SocketAddr)> {
+fn listen(port: u16) -> io::Result<(OwnedFd, SocketAddr)> {
     let socket = rustix::net::socket_with(AddressFamily::INET, SocketType::STREAM, SocketFlags::CLOEXEC, None)?;
-    rustix::net::bind(&socket, &SocketAddr::from((Ipv4Addr::LOCALHOST, 0)))?;
+    rustix::net::bind(&socket, &SocketAddr::from((Ipv4Addr::LOCALHOST, port)))?;
     rustix::net::listen(&socket, 1024)?;
     let address = rustix::net::getsockname(&socket)?.try_into()?;
     Ok((socket, address))

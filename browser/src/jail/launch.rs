@@ -34,6 +34,7 @@ pub(super) struct Launch {
     pub isolation: Isolation,
     pub home: Home,
     pub limits: Limits,
+    pub share: super::usage::Share,
     pub spawner: Spawner,
     pub watchdog: Watchdog,
     pub kill: CancellationToken,
@@ -48,7 +49,7 @@ impl Launch {
     }
 
     async fn run(self, reply: oneshot::Sender<Result<Chrome, String>>) {
-        let Self { command, isolation, home, limits, spawner, watchdog, kill } = self;
+        let Self { command, isolation, home, limits, share, spawner, watchdog, kill } = self;
         let (mut child, socket) = match spawn(command, &spawner).await {
             Ok(spawned) => spawned,
             Err(error) => return drop(reply.send(Err(error.to_string()))),
@@ -60,7 +61,7 @@ impl Launch {
         let handover = timeout(HANDOVER_TIME, Handover::receive(socket)).await.unwrap_or_else(|late| Err(late.into()));
         let adopt = |Handover { listener, commands, messages, proc, in_memory }| {
             let in_memory = if group.is_none() { in_memory.into() } else { Vec::new() };
-            let jail = Arc::new(Jail::new(Members::new(proc, group), in_memory, &home, limits, kill.clone()));
+            let jail = Arc::new(Jail::new(Members::new(proc, group), in_memory, &home, limits, share, kill.clone()));
             let listener = std::net::TcpListener::from(listener);
             listener.set_nonblocking(true)?;
             let chrome = Chrome {

@@ -2,7 +2,8 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::path::PathBuf;
 
 use rustix::fs::{AtFlags, Dir, Mode, OFlags};
 use rustix::process::{Pid, Signal};
@@ -16,13 +17,18 @@ pub(super) struct Members {
 /// One process. A signal through its open `/proc` folder cannot reach another that was given the same number.
 pub(super) struct Member {
     folder: OwnedFd,
+    /// In the jail.
+    pub pid: i32,
     pub stat: Stat,
 }
 
 #[derive(Debug, PartialEq)]
 pub(super) struct Stat {
     state: char,
-    group: i32,
+    pub parent: i32,
+    pub group: i32,
+    /// In clock ticks since the machine booted.
+    pub started: u64,
     pub threads: u64,
     /// CPU time and page faults, those of reaped children included.
     pub ticks: u64,
@@ -37,9 +43,14 @@ impl Members {
     pub fn iter(&self) -> impl Iterator<Item = Member> {
         let members = numbered(&self.proc).filter_map(|pid| {
             let folder = open(&self.proc, &pid)?;
-            Some(Member { stat: Stat::parse(&read(&folder, "stat")?)?, folder })
+            Some(Member { stat: Stat::parse(&read(&folder, "stat")?)?, pid: pid.parse().ok()?, folder })
         });
         members.filter(|member| self.group.is_none_or(|group| group.as_raw_pid() == member.stat.group))
+    }
+
+    /// The jail's `/proc`, as the worker reaches it.
+    pub fn path(&self) -> PathBuf {
+        format!("/proc/self/fd/{}", self.proc.as_raw_fd()).into()
     }
 
     pub fn kill(&self) {
@@ -89,13 +100,15 @@ impl Member {
 impl Stat {
     fn parse(line: &str) -> Option<Self> {
         // The name before the last parenthesis is the process's own choice, and may hold anything.
-        let fields: Vec<&str> = line.rsplit_once(") ")?.1.splitn(19, ' ').collect();
+        let fields: Vec<&str> = line.rsplit_once(") ")?.1.splitn(21, ' ').collect();
         let sum = |range: std::ops::Range<usize>| {
             Some(fields.get(range)?.iter().filter_map(|field| field.parse::<u64>().ok()).sum())
         };
         Some(Self {
             state: fields.first()?.chars().next()?,
+            parent: fields.get(1)?.parse().ok()?,
             group: fields.get(2)?.parse().ok()?,
+            started: fields.get(19)?.parse().ok()?,
             threads: fields.get(17)?.parse().ok()?,
             ticks: sum(11..15)?,
             faults: sum(7..11)?,
@@ -139,6 +152,7 @@ mod tests {
     #[test]
     fn a_process_cannot_pose_as_stopped_by_its_name() {
         let line = "7 (x) T 1 1) R 1 5 5 0 -1 4194304 90 0 0 0 1 2 3 4 20 0 9 0 100 2000 30";
-        assert_eq!(Stat::parse(line), Some(Stat { state: 'R', group: 5, threads: 9, ticks: 10, faults: 90 }));
+        let stat = Stat { state: 'R', parent: 1, group: 5, started: 100, threads: 9, ticks: 10, faults: 90 };
+        assert_eq!(Stat::parse(line), Some(stat));
     }
 }

@@ -8,11 +8,13 @@ mod flags;
 mod folders;
 mod handover;
 mod init;
+mod inspect;
 mod launch;
 mod members;
 mod no_sync;
 mod process;
 mod sandbox;
+pub mod shell;
 mod spawner;
 mod usage;
 mod watchdog;
@@ -33,7 +35,7 @@ pub use self::folders::Home;
 use self::folders::Scratch;
 pub use self::init::{INIT_COMMAND, init};
 pub use self::process::{Exit, Frozen, Process};
-use self::sandbox::Sandbox;
+use self::sandbox::{Occupant, Sandbox};
 use self::spawner::Spawner;
 pub use self::usage::{Exceeded, PARTIAL_DOWNLOADS};
 use self::watchdog::Watchdog;
@@ -85,6 +87,14 @@ pub struct Chrome {
     pub process: Process,
 }
 
+/// A jail that runs a session's commands. It shares only the workspace with the browser's.
+pub struct ShellJail {
+    pub channel: shell::Channel,
+    /// Its proxy connections arrive here. It has no other way out.
+    pub egress: TcpListener,
+    pub process: Process,
+}
+
 impl Launcher {
     /// Fails, naming the fix, if there is no Chrome or the jail cannot start on this machine.
     pub async fn new(options: LauncherOptions) -> Result<Self, Error> {
@@ -102,7 +112,7 @@ impl Launcher {
             tasks,
             closing: CancellationToken::new(),
         }));
-        launcher.start(&launcher.home()?, Path::new("/bin/true"), &[], &[]).await?;
+        launcher.start(&launcher.home()?, Path::new("/bin/true"), &[], Occupant::Browser(&[])).await?;
         launcher.sweep_now_and_then();
         Ok(launcher)
     }
@@ -121,7 +131,25 @@ impl Launcher {
     pub async fn start_chrome(&self, home: &Home, settings: &LaunchSettings) -> Result<Chrome, Error> {
         let binary = self.0.binaries.for_settings(settings)?;
         let flags = flags::chrome(binary.engine, home, settings, self.0.sandbox.admits_chromes_own())?;
-        self.start(home, &binary.path, &flags, &[&binary.installation]).await
+        self.start(home, &binary.path, &flags, Occupant::Browser(&[&binary.installation])).await
+    }
+
+    /// Refuses if there is no jail to put a shell in.
+    pub fn check_shell(&self) -> Result<(), Error> {
+        match self.0.sandbox.isolation() {
+            Isolation::Jail => Ok(()),
+            Isolation::None => Err(ErrorCode::NotSupported.because("shell: a worker with `--isolation none` has none")),
+        }
+    }
+
+    pub async fn start_shell(&self, home: &Home) -> Result<ShellJail, Error> {
+        self.check_shell()?;
+        for (name, text) in shell::ETC {
+            tokio::fs::write(home.unseen().join(name), text).await.map_err(unavailable)?;
+        }
+        let started = self.start(home, Path::new(shell::RUNNER), &[], Occupant::Shell).await?;
+        let Chrome { commands, messages, egress, process } = started;
+        Ok(ShellJail { channel: shell::Channel::to_runner(commands, messages), egress, process })
     }
 
     /// Kills every browser, and waits until they and the folders of dropped homes are gone.
@@ -131,17 +159,18 @@ impl Launcher {
         self.0.tasks.wait().await;
     }
 
-    async fn start(&self, home: &Home, program: &Path, args: &[OsString], shown: &[&Path]) -> Result<Chrome, Error> {
+    async fn start(&self, home: &Home, program: &Path, args: &[OsString], who: Occupant<'_>) -> Result<Chrome, Error> {
         let inner = &self.0;
         if inner.closing.is_cancelled() {
             return Err(unavailable("the worker is stopping"));
         }
-        let mut command = inner.sandbox.command(home, shown, &inner.limits).map_err(unavailable)?;
+        let mut command = inner.sandbox.command(home, who, &inner.limits).map_err(unavailable)?;
         command.arg(program).args(args);
         let launch = launch::Launch {
             command,
             isolation: inner.sandbox.isolation(),
             home: home.clone(),
+            share: home.share(matches!(who, Occupant::Shell)),
             limits: inner.limits.clone(),
             spawner: inner.spawner.clone(),
             watchdog: inner.watchdog.clone(),

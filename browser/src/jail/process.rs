@@ -33,6 +33,7 @@ pub(super) struct Jail {
     /// File systems whose files count as the jail's memory.
     pub in_memory: Vec<OwnedFd>,
     pub limits: Limits,
+    pub share: usage::Share,
     workspace: PathBuf,
     profile: PathBuf,
     freezes: Mutex<usize>,
@@ -94,6 +95,15 @@ impl Process {
         exit.wait_for(Option::is_some).await.ok().and_then(|exit| exit.clone()).unwrap_or(Exit::Killed)
     }
 
+    /// The limit for which it was killed, as soon as that is decided.
+    pub fn exceeded(&self) -> Option<Exceeded> {
+        self.jail.exceeded.get().copied()
+    }
+
+    pub(super) fn members(&self) -> &Members {
+        &self.jail.members
+    }
+
     pub fn is_running(&self) -> bool {
         self.exit.borrow().is_none() && !self.jail.kill.is_cancelled()
     }
@@ -105,10 +115,12 @@ impl Jail {
         in_memory: Vec<OwnedFd>,
         home: &Home,
         limits: Limits,
+        share: usage::Share,
         kill: CancellationToken,
     ) -> Self {
         let (workspace, profile) = (home.workspace().into(), home.profile().into());
-        Self { members, in_memory, limits, workspace, profile, freezes: Mutex::new(0), exceeded: OnceLock::new(), kill }
+        let (freezes, exceeded) = (Mutex::new(0), OnceLock::new());
+        Self { members, in_memory, limits, share, workspace, profile, freezes, exceeded, kill }
     }
 
     pub fn check_disk(&self) -> Result<(), Exceeded> {
@@ -161,7 +173,7 @@ impl fmt::Display for Exit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Killed => write!(f, "the browser was stopped"),
-            Self::Limit(limit) => write!(f, "the browser was stopped, because {limit}"),
+            Self::Limit(limit) => write!(f, "{limit}"),
             Self::Ended { status: status @ 129.., .. } => write!(f, "the browser was ended by signal {}", status - 128),
             Self::Ended { status, .. } => write!(f, "the browser exited with status {status}"),
         }

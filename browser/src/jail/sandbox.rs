@@ -10,7 +10,7 @@ use tokio::process::Command;
 
 use super::binaries::on_path;
 use super::usage::THREADS_PER_PROCESS;
-use super::{Home, INIT_COMMAND, Isolation, unavailable};
+use super::{Home, INIT_COMMAND, Isolation, shell, unavailable};
 
 /// All that a jail sees of the machine, read-only, where it exists.
 const SYSTEM: [&str; 11] = [
@@ -32,6 +32,14 @@ const HIDDEN: [&str; 2] = ["/usr/src", "/usr/local/etc"];
 
 /// The init program comes as an open file, so an upgrade that replaces it on disk does not affect a running worker.
 const INIT_AS_STDOUT: &str = "/proc/self/fd/1";
+
+/// What a jail is for, which decides what it sees besides the system and the workspace.
+#[derive(Clone, Copy)]
+pub(super) enum Occupant<'a> {
+    /// Sees the profile, and these paths.
+    Browser(&'a [&'a Path]),
+    Shell,
+}
 
 pub(super) struct Sandbox {
     bubblewrap: Option<PathBuf>,
@@ -63,12 +71,12 @@ impl Sandbox {
         self.admits_chromes_own
     }
 
-    /// The command, up to the program to run. Besides the system and `home`, the jail sees the paths in `shown`.
-    pub fn command(&self, home: &Home, shown: &[&Path], limits: &Limits) -> io::Result<Command> {
+    /// The command, up to the program to run.
+    pub fn command(&self, home: &Home, who: Occupant, limits: &Limits) -> io::Result<Command> {
         let mut command = Command::new(self.bubblewrap.as_deref().unwrap_or(Path::new(INIT_AS_STDOUT)));
         let mut tasks = None;
         if self.bubblewrap.is_some() {
-            confine(&mut command, home, shown);
+            confine(&mut command, home, who);
             tasks = counts_tasks_by_namespace().then(|| limits.max_processes.saturating_mul(2 * THREADS_PER_PROCESS));
         }
         command.arg(INIT_COMMAND).arg(tasks.map_or("unlimited".into(), |tasks| tasks.to_string()));
@@ -82,7 +90,7 @@ impl Sandbox {
     }
 }
 
-fn confine(bubblewrap: &mut Command, home: &Home, shown: &[&Path]) {
+fn confine(bubblewrap: &mut Command, home: &Home, who: Occupant) {
     bubblewrap.args(["--unshare-all", "--unshare-user", "--uid", "1000", "--gid", "1000", "--cap-drop", "ALL"]);
     bubblewrap.args(["--hostname", "drover", "--as-pid-1", "--die-with-parent", "--new-session"]);
     bubblewrap.args(["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/dev/shm", "--tmpfs", "/tmp"]);
@@ -94,11 +102,20 @@ fn confine(bubblewrap: &mut Command, home: &Home, shown: &[&Path]) {
     }
     let hidden = HIDDEN.into_iter().filter(|path| Path::new(path).is_dir());
     bubblewrap.args(hidden.clone().flat_map(|path| ["--tmpfs", path]));
-    for path in shown.iter().filter(|path| !is_seen_by_jails(path)) {
-        bubblewrap.arg("--ro-bind").args([path, path]);
+    match who {
+        Occupant::Browser(shown) => {
+            for path in shown.iter().filter(|path| !is_seen_by_jails(path)) {
+                bubblewrap.arg("--ro-bind").args([path, path]);
+            }
+            bubblewrap.arg("--bind").args([home.profile(), home.inner_profile()]);
+        }
+        Occupant::Shell => {
+            for (name, _) in shell::ETC {
+                bubblewrap.arg("--ro-bind").args([home.unseen().join(name), Path::new("/etc").join(name)]);
+            }
+        }
     }
     bubblewrap.args(hidden.flat_map(|path| ["--remount-ro", path]));
-    bubblewrap.arg("--bind").args([home.profile(), home.inner_profile()]);
     bubblewrap.arg("--bind").args([home.workspace(), home.inner_workspace()]);
     bubblewrap.args(["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/", "--", INIT_AS_STDOUT]);
 }

@@ -4,8 +4,10 @@ use std::collections::HashMap;
 use std::fmt;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::path::Path;
+use std::sync::Arc;
 
 use drover_schemas::Limits;
+use parking_lot::Mutex;
 use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
@@ -29,6 +31,37 @@ pub enum Exceeded {
     WorkspaceFiles(u64),
     StorageBytes(u64),
     FolderDepth(usize),
+}
+
+impl Exceeded {
+    /// Whether it is the session's folders, and not one jail's processes, that are past the limit.
+    pub fn is_on_disk(&self) -> bool {
+        !matches!(self, Self::Memory(_) | Self::Processes(_))
+    }
+}
+
+/// A jail's part in its session's limits. The shell may use what the browser leaves, and so is the one that is killed.
+#[derive(Clone, Default)]
+pub(super) struct Share {
+    pub is_shell: bool,
+    /// Its processes and its memory, when they were last measured.
+    pub browsers: Arc<Mutex<(u64, u64)>>,
+}
+
+impl Share {
+    pub fn check(&self, census: &Census, memory: u64, limits: &Limits) -> Result<(), Exceeded> {
+        let mut browsers = self.browsers.lock();
+        let (processes, memory) = if self.is_shell {
+            (census.processes + browsers.0, memory + browsers.1)
+        } else {
+            *browsers = (census.processes, memory);
+            *browsers
+        };
+        if processes > limits.max_processes {
+            return Err(Exceeded::Processes(limits.max_processes));
+        }
+        if memory > limits.max_memory_bytes { Err(Exceeded::Memory(limits.max_memory_bytes)) } else { Ok(()) }
+    }
 }
 
 impl fmt::Display for Exceeded {
@@ -72,11 +105,7 @@ impl Census {
 }
 
 /// Memory is what the kernel cannot drop: private pages, swapped ones, and shared memory. Mapped programs are free.
-pub(super) fn check_memory(
-    members: impl Iterator<Item = Member>,
-    in_memory: &[OwnedFd],
-    limits: &Limits,
-) -> Result<(), Exceeded> {
+pub(super) fn memory(members: impl Iterator<Item = Member>, in_memory: &[OwnedFd]) -> u64 {
     let (mut private, mut mapped) = (0, 0);
     for member in members {
         let [anonymous, swapped, shared] = member.sizes(["RssAnon:", "VmSwap:", "RssShmem:"]);
@@ -87,8 +116,7 @@ pub(super) fn check_memory(
         (system.f_blocks - system.f_bfree) * system.f_frsize + (system.f_files - system.f_ffree) * BYTES_PER_INODE
     });
     // Shared memory is mostly those same files, mapped by several processes at once.
-    let used = private + mapped.max(files.sum());
-    if used > limits.max_memory_bytes { Err(Exceeded::Memory(limits.max_memory_bytes)) } else { Ok(()) }
+    private + mapped.max(files.sum())
 }
 
 /// The bytes of files on `folder`'s disk that have been deleted, but that processes still hold open.

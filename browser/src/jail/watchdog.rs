@@ -111,7 +111,8 @@ impl Watched {
         let found = Census::of(self.jail.members.iter(), &self.jail.limits)?;
         if found != last.found {
             self.has_run.store(true, Ordering::Relaxed);
-            usage::check_memory(self.jail.members.iter(), &self.jail.in_memory, &self.jail.limits)?;
+            let memory = usage::memory(self.jail.members.iter(), &self.jail.in_memory);
+            self.jail.share.check(&found, memory, &self.jail.limits)?;
         }
         // A tick is 10 ms, so this is 5% of a core.
         let spent = found.ticks.abs_diff(last.found.ticks);

@@ -36,14 +36,14 @@ pub async fn serve(dispatcher: Arc<Dispatcher>, listener: TcpListener, stop: Can
 
 fn router() -> Router<Arc<Dispatcher>> {
     let mut router = Router::new()
-        .route("/healthz", get(async || "ok\n"))
+        .route("/healthz", get(async || axum::Json(serde_json::json!({"ok": true}))))
         .route("/readyz", get(ready))
-        .route(refs::PATH, get(refs::fetch));
-    for route in Route::all() {
+        .route(refs::PATH, get(refs::fetch))
+        .route(route("session.{id}.exec").path, axum::routing::post(crate::exec::serve))
+        .merge(crate::files::http::router());
+    for route in Route::all().iter().filter(|route| !route.streamed) {
         let method = route.method.parse::<Method>().ok().and_then(|method| MethodFilter::try_from(method).ok());
-        let handler = move |State(dispatcher): State<Arc<Dispatcher>>,
-                            params: Result<RawPathParams, RawPathParamsRejection>,
-                            request: Request| async move {
+        let handler = move |State(dispatcher): State<Arc<Dispatcher>>, params: Params, request: Request| async move {
             let id = Uuid::now_v7();
             respond(command(&dispatcher, route, id, params, request).await, id)
         };
@@ -56,28 +56,45 @@ async fn command(
     dispatcher: &Dispatcher,
     route: &'static Route,
     request: Uuid,
-    params: Result<RawPathParams, RawPathParamsRejection>,
+    params: Params,
     http: Request,
 ) -> Outcome {
     let (head, body) = http.into_parts();
+    dispatcher.handle(incoming(dispatcher, route, request, &params, &head, Some(body)).await?).await
+}
+
+pub type Params = Result<RawPathParams, RawPathParamsRejection>;
+
+pub fn route(subject: &str) -> &'static Route {
+    Route::all().iter().find(|route| route.subject == subject).expect("a subject of the table")
+}
+
+/// Authorises a request, and gathers its fields from its query and, if given, its JSON body.
+pub async fn incoming<'a>(
+    dispatcher: &Dispatcher,
+    route: &'static Route,
+    request: Uuid,
+    params: &'a Params,
+    head: &'a axum::http::request::Parts,
+    body: Option<Body>,
+) -> Result<Incoming<'a>, Error> {
     let grant = authorize(dispatcher, &head.headers)?;
     if route.operator && !grant.operator {
         return Err(ErrorCode::Unauthorized.because("this needs an operator's API key"));
     }
-    let params = params.map_err(|_| Error::invalid("the path is not UTF-8"))?;
-    let mut body = read_json(dispatcher, body).await?;
+    let params = params.as_ref().map_err(|_| Error::invalid("the path is not UTF-8"))?;
+    let mut body = read_json(dispatcher, body.unwrap_or_default()).await?;
     if let (Some(query), Value::Object(fields)) = (head.uri.query(), &mut body) {
         fields.extend(route.query(query));
     }
-    let incoming = Incoming {
+    Ok(Incoming {
         request,
         namespace: grant.namespace.clone(),
         route,
         id: params.iter().next().map_or("", |(_, id)| id),
         body,
         idempotency_key: head.headers.get("idempotency-key").map(|key| key.as_bytes()),
-    };
-    dispatcher.handle(incoming).await
+    })
 }
 
 pub fn authorize<'a>(dispatcher: &'a Dispatcher, headers: &HeaderMap) -> Result<&'a Grant, Error> {
@@ -126,6 +143,10 @@ async fn ready(State(dispatcher): State<Arc<Dispatcher>>) -> Response {
 
 async fn no_route(request: Request) -> Response {
     let asked = format!("{} {}", request.method(), request.uri().path());
+    if drover_schemas::compat::is_lacking_route(request.uri().path()) {
+        let message = format!("Drover does not support `{}`", decode::clip(&asked));
+        return respond(Err(ErrorCode::NotSupported.because(message)), Uuid::now_v7());
+    }
     let id = request.uri().path().split('/').nth(3).unwrap_or("{id}");
     let known: Vec<_> =
         Route::all().iter().map(|route| format!("{} {}", route.method, route.path.replace("{id}", id))).collect();

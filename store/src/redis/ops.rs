@@ -93,6 +93,11 @@ impl Redis {
         self.run_fenced(script!("begin"), &args, &[]).await
     }
 
+    /// Stores the outcome of a command that belongs to no one session, unless something is known of its key already.
+    pub async fn conclude(&self, op: &Op, outcome: &[u8]) -> Result<(), super::RedisError> {
+        self.run(script!("conclude"), &json!({"op": op}), &[&op.seal(&self.keyring, outcome)]).await
+    }
+
     /// Withdraws the intent of a command that did nothing.
     pub async fn forget(&self, lease: &Lease, op: &Op) {
         self.run_until_answered(script!("forget"), &lease.args(json!({"op": op})), &[]).await

@@ -15,6 +15,7 @@ mod servers;
 mod session;
 mod site;
 mod wait;
+mod workspace;
 
 pub use client::{Client, Reply};
 pub use cluster::{Cluster, Node, Plan};

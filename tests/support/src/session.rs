@@ -8,7 +8,7 @@ use crate::{Client, Reply};
 #[derive(Clone)]
 pub struct Session {
     pub id: String,
-    client: Client,
+    pub(crate) client: Client,
     over_nats: bool,
 }
 

@@ -115,6 +115,10 @@ impl Pool {
         }
     }
 
+    pub fn launcher(&self) -> &Launcher {
+        &self.shared.launcher
+    }
+
     /// Empty folders, to fill before [`Self::start`].
     pub fn home(&self) -> Result<Home, Error> {
         self.shared.launcher.home()

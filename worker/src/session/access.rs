@@ -33,6 +33,8 @@ pub struct Access {
     pub home: Home,
     pub egress: Egress,
     pub jails: Jails,
+    pub uploads: crate::workspace::uploads::Uploads,
+    pub transcript: watch::Sender<crate::shell::transcript::Transcript>,
     /// The record as last committed.
     pub record: watch::Sender<Record>,
     mailbox: Weak<Mailbox>,
@@ -115,6 +117,8 @@ impl Host {
             home: live.home.clone(),
             egress: live.egress.clone(),
             jails: live.jails.clone(),
+            uploads: Default::default(),
+            transcript: Default::default(),
             record: watch::Sender::new(record.clone()),
             mailbox: Arc::downgrade(mailbox),
             gone: watch::Sender::new(None),

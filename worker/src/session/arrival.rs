@@ -42,6 +42,9 @@ pub async fn create(worker: &Arc<Worker>, call: Call, id: SessionId, body: Creat
 async fn try_create(worker: &Arc<Worker>, call: Call, id: SessionId, body: CreateSession) -> Result<Answer, Fault> {
     let fleet = &worker.fleet;
     let mut record = Record::new(id, call.namespace, Settings::default().patched(&body.settings)?, &fleet.limits);
+    record.browser = body.has_browser();
+    let (env, setup) = (body.env.unwrap_or_default(), body.setup.unwrap_or_default());
+    record.shell = (body.shell == Some(true)).then(|| drover_store::shell::ShellRecord::new(env, setup));
     record.name = body.name;
     record.webhook = body.webhook;
     record.user_metadata = body.user_metadata.map(|metadata| metadata.0).unwrap_or_default();
@@ -180,6 +183,6 @@ impl Task {
         self.journal.follow(&live);
         (self.live, self.snapshot) = (Some(live), Some(snapshot));
         self.clocks.fold_soon();
-        Ok(())
+        self.set_up().await
     }
 }

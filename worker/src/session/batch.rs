@@ -115,7 +115,11 @@ impl Task {
     }
 
     /// Waits for `work`, and meanwhile does what must not wait: autosaves, commands that do not queue, and interrupting.
-    async fn attend<T>(&mut self, work: impl Future<Output = T>, interrupt: &CancellationToken) -> Result<T, Fenced> {
+    pub(super) async fn attend<T>(
+        &mut self,
+        work: impl Future<Output = T>,
+        interrupt: &CancellationToken,
+    ) -> Result<T, Fenced> {
         let mut work = std::pin::pin!(work);
         let mut drain = self.worker.drain.subscribe();
         loop {

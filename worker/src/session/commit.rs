@@ -63,6 +63,8 @@ impl Task {
             next.checkpoint_at = Some(now());
             if how == Save::Last {
                 live.hold_still().await;
+                let stopped = live.jails.shell().map(|shell| shell.programs()).unwrap_or_default();
+                next.shell.iter_mut().for_each(|shell| shell.stopped.clone_from(&stopped));
             }
         }
         fault::step("commit.captured");
@@ -83,6 +85,7 @@ impl Task {
         self.journal.note_downloads(&self.record);
         let jails = self.live.as_ref().map(|live| live.jails.clone());
         let snapshot = self.load_snapshot().await?;
+        jails.as_ref().map_or(Ok(()), |jails| jails.before_commit(snapshot))?;
         if let Some(jails) = jails
             && snapshot.files_changed()
         {

@@ -21,7 +21,7 @@ use super::{Fault, access::Host, jails::Jails};
 use crate::{Worker, egress::Egress, pool::Instance, tenure::Trust};
 
 /// The names of a snapshot's file trees.
-pub const WORKSPACE: &str = "workspace";
+pub const WORKSPACE: &str = Record::WORKSPACE;
 pub const PROFILE: &str = "profile";
 
 pub struct Live {
@@ -35,6 +35,8 @@ pub struct Live {
     pub home: Home,
     pub egress: Egress,
     pub jails: Jails,
+    /// Absent before the first command, and while one runs.
+    pub shell: Option<crate::shell::Shell>,
     /// Absent with `browser: false`.
     pub instance: Option<Instance>,
 }
@@ -59,6 +61,9 @@ pub async fn launch(worker: &Worker, record: &Record, files: Option<&Snapshot>) 
     let launch = settings.launch();
     worker.check_launch(&launch)?;
     let not_here = |error: Error| if error.retryable { Fault::Declined(error) } else { Fault::Refused(error) };
+    if record.shell.is_some() {
+        worker.pool.launcher().check_shell().map_err(Fault::Declined)?;
+    }
     if !record.browser {
         let (home, egress) = (worker.pool.home().map_err(not_here)?, Egress::alone(worker.fleet.addresses.clone()));
         if let Some(snapshot) = files {
@@ -121,7 +126,8 @@ impl Live {
         trust.assured().await;
         let jails = Jails::new(instance.as_ref().map(|instance| instance.process.clone()));
         let guard = Some(guard(&jails, &egress, trust));
-        let mut live = Self { host: None, guard, still: Vec::new(), recorder: None, home, egress, jails, instance };
+        let mut live =
+            Self { host: None, guard, still: Vec::new(), recorder: None, shell: None, home, egress, jails, instance };
         let Ok(browser) = live.browser() else { return Ok((live, Vec::new())) };
         let (recorder, skipped) = Recorder::restore(browser, snapshot.parts().clone()).await.map_err(|error| {
             if error.code == ErrorCode::SnapshotUnreadable { Fault::Refused(error) } else { Fault::Declined(error) }
@@ -144,14 +150,18 @@ impl Live {
     /// Why this run cannot go on, if it cannot.
     pub async fn end(&self) -> Option<Exit> {
         self.died().now_or_never()?;
+        if let Some(limit) = self.jails.overfull() {
+            return Some(Exit::Limit(limit));
+        }
         let process = &self.instance.as_ref()?.process;
         process.kill();
         Some(process.exited().await)
     }
 
     pub async fn died(&self) {
-        let Some(instance) = &self.instance else { return std::future::pending().await };
+        let Some(instance) = &self.instance else { return self.jails.until_overfull().await };
         tokio::select! {
+            () = self.jails.until_overfull() => {}
             _ = instance.process.exited() => {}
             () = instance.browser.closed() => {}
         }

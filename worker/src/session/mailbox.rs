@@ -38,9 +38,9 @@ impl Letter {
         matches!(self.command, SessionCommand::Open(_))
     }
 
-    /// It touches only the record, and runs beside a batch.
+    /// It runs beside a batch.
     fn is_aside(&self) -> bool {
-        matches!(self.command, SessionCommand::Extend(_) | SessionCommand::Open(_))
+        matches!(self.command, SessionCommand::Extend(_) | SessionCommand::Files(_) | SessionCommand::Open(_))
     }
 
     /// When it stops waiting for its turn, and interrupts the batch that runs.

@@ -11,6 +11,8 @@ mod batch;
 mod commit;
 mod ending;
 mod event_log;
+mod exec;
+mod files;
 mod jails;
 mod job;
 mod journal;
@@ -145,6 +147,7 @@ impl Task {
         let op = &letter.call.op;
         let outcome = match &letter.command {
             SessionCommand::Actions(batch) => self.run_batch(letter, batch).await?,
+            SessionCommand::Exec(exec) => self.exec(op, exec).await?,
             SessionCommand::Update(update) => self.update(op, update).await?,
             SessionCommand::Resume => self.commit_and_show(self.record.clone(), None, Some(op)).await?,
             SessionCommand::Pause => self.pause(Some(op)).await?,
@@ -153,13 +156,18 @@ impl Task {
             SessionCommand::Move(to) => return self.move_away(Some(&letter.call), to.worker_id.as_ref()).await,
             SessionCommand::Fork => return self.fork(op).await,
             SessionCommand::Tidy => self.tidy(op).await?,
-            SessionCommand::Extend(_) | SessionCommand::Open(_) => self.aside(letter).await?,
+            SessionCommand::Extend(_) | SessionCommand::Files(_) | SessionCommand::Open(_) => {
+                self.aside(letter).await?
+            }
         };
         Ok(Some(outcome))
     }
 
-    /// Runs a command that touches only the record.
+    /// Runs a command that need not wait for a batch.
     async fn aside(&mut self, letter: &Letter) -> Result<Outcome, Fault> {
+        if let SessionCommand::Files(edit) = &letter.command {
+            return self.edit_file(&letter.call.op, edit).await;
+        }
         if let SessionCommand::Open(purpose) = letter.command {
             return Ok(self.ticket(purpose));
         }

@@ -114,6 +114,7 @@ impl Task {
                 let total_ms = ((handover.timings.total_ms + restore_ms) * 10.0).round() / 10.0;
                 let moved = reply(&Moved {
                     session: next.view(),
+                    shell: next.shell.as_ref().map(|shell| shell.moved()),
                     timings: MoveTimings { restore_ms, total_ms, ..handover.timings },
                 });
                 self.commit(next, None, handover.call.as_ref().map(|call| (&call.op, &moved))).await?;
@@ -137,7 +138,8 @@ impl Task {
     pub(super) async fn moved_by_resuming(&mut self, letter: &Letter) -> Result<Outcome, Fault> {
         let total_ms = ms(letter.asked);
         let timings = MoveTimings { restore_ms: total_ms, total_ms, ..MoveTimings::default() };
-        let moved = reply(&Moved { session: self.record.view(), timings });
+        let shell = self.record.shell.as_ref().map(|shell| shell.moved());
+        let moved = reply(&Moved { session: self.record.view(), timings, shell });
         self.commit(self.record.clone(), None, Some((&letter.call.op, &moved))).await?;
         Ok(moved)
     }
