@@ -8,10 +8,11 @@ use drover_schemas::{SkipKind, Skipped};
 use futures::future::{join_all, try_join_all};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, timeout_at};
 
 use super::cookies::Jar;
 use super::format::{FrameState, Overview, Page, Saved, SavedTab, Seeds};
+use super::model::Model;
 use super::route::{self, BLANK, Finish, Route, Stop};
 use super::script::literal;
 use super::shared::{BROWSER_PATIENCE, Failure, Shared, answer, skipped};
@@ -94,6 +95,18 @@ fn tab_notes(url: &str, linked: bool, page: &Page) -> Vec<Skipped> {
     notes
 }
 
+/// The targets of up to `count` blank tabs, in the browser's order, which need not be the order of the calls.
+async fn blank_tabs(shared: &Shared, count: usize) -> Result<Vec<String>, Failure> {
+    let browser = &shared.browser;
+    let deadline = Instant::now() + BROWSER_PATIENCE * 4;
+    let opening = join_all((browser.tab_list().tabs.len()..count).map(|_| browser.open_tab()));
+    timeout_at(deadline, opening).await.map_err(|_| Failure::Timeout)?;
+    let targets: Vec<String> = browser.tab_list().tabs.into_iter().take(count).map(|view| view.target).collect();
+    let is_ready = |model: &Model, target| model.tabs.get(target).is_some_and(|tab| tab.ready);
+    shared.until(deadline, |model| targets.iter().all(|target| is_ready(model, target)).then_some(())).await?;
+    Ok(targets)
+}
+
 /// Opens a blank tab for each saved one, and plans its route. Also returns the current tab's target.
 async fn open_tabs(
     shared: &Shared,
@@ -104,31 +117,16 @@ async fn open_tabs(
 ) -> Result<(Vec<Returning>, Option<String>), Failure> {
     let browser = &shared.browser;
     let saved: Vec<(u64, SavedTab)> = overview.order.iter().filter_map(|number| saved.remove_entry(number)).collect();
-    let mut blank = browser.tab_list().tabs.into_iter().map(|view| view.target);
-    let opening = saved.iter().map(|_| {
-        let reused = blank.next();
-        async move { if let Some(target) = reused { Ok(target) } else { browser.open_tab().await } }
-    });
-    let opened = timeout(BROWSER_PATIENCE * 4, join_all(opening)).await.map_err(|_| Failure::Timeout)?;
-    let targets: BTreeMap<u64, String> =
-        saved.iter().zip(&opened).filter_map(|((n, _), target)| Some((*n, target.as_ref().ok()?.clone()))).collect();
-    let deadline = Instant::now() + BROWSER_PATIENCE;
-    shared
-        .until(deadline, |model| {
-            targets.values().all(|target| model.tabs.get(target).is_some_and(|tab| tab.ready)).then_some(())
-        })
-        .await?;
+    let opened = blank_tabs(shared, saved.len()).await?;
+    let targets: BTreeMap<u64, String> = saved.iter().map(|(number, _)| *number).zip(opened).collect();
 
     let mut returning = Vec::new();
-    for ((number, SavedTab { history, page, session }), target) in saved.into_iter().zip(opened) {
+    for (number, SavedTab { history, page, session }) in saved {
         let mut history = route::restorable(history, skips);
         let url = history.entries[history.index].clone();
-        let target = match target {
-            Ok(target) => target,
-            Err(error) => {
-                skips.push(skipped(SkipKind::Tab, &url, format!("the tab could not be opened: {error}")));
-                continue;
-            }
+        let Some(target) = targets.get(&number).cloned() else {
+            skips.push(skipped(SkipKind::Tab, &url, "no more tabs could be opened"));
+            continue;
         };
         skips.extend(tab_notes(&url, std::mem::take(&mut history.linked), &page));
         if !history.id.is_empty() {
@@ -228,7 +226,7 @@ struct Walker<'a> {
 impl Walker<'_> {
     /// Starts a navigation, and waits until the tab has made it.
     async fn commit(&self, start: impl Future<Output = Result<(), Failure>>) -> Result<(), Failure> {
-        let commits = |model: &super::model::Model| model.tabs.get(self.target).map(|tab| tab.commits);
+        let commits = |model: &Model| model.tabs.get(self.target).map(|tab| tab.commits);
         let before = commits(&self.shared.model());
         start.await?;
         self.shared.until(Instant::now() + BROWSER_PATIENCE, |model| (commits(model) != before).then_some(())).await
