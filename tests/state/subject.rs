@@ -95,7 +95,7 @@ impl Local {
             isolation: Isolation::Jail,
             chrome: None,
             scratch: scratch.path().into(),
-            init: drover_binary().into(),
+            init: drover_binary(),
             limits: Limits::default(),
         });
         let pool = Pool::new(
