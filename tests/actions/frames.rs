@@ -8,6 +8,7 @@ scenarios![
     a_card_form_in_a_cross_site_frame_below_the_fold_is_filled,
     nested_turned_and_sandboxed_frames_are_hit,
     a_frame_is_followed_as_it_comes_navigates_and_goes,
+    a_page_has_loaded_only_once_its_innermost_frame_has,
 ];
 
 async fn a_card_form_in_a_cross_site_frame_below_the_fold_is_filled(rig: &Rig) {
@@ -74,4 +75,13 @@ async fn a_frame_is_followed_as_it_comes_navigates_and_goes(rig: &Rig) {
     rig.refused(click(&first), "stale_ref").await;
     rig.click("iframe >> button").await;
     assert_eq!(rig.content("text").await, "");
+}
+
+async fn a_page_has_loaded_only_once_its_innermost_frame_has(rig: &Rig) {
+    rig.put("/b", &format!("<iframe src={}></iframe>", rig.site.url("/a")));
+    rig.put("/a", "<iframe src=CROSS/end></iframe>");
+    // The page itself has long gone quiet when this ends.
+    rig.put("/end", "<script>for (const end = Date.now() + 1200; Date.now() < end; );</script>");
+    rig.show("<iframe src=CROSS/b></iframe>").await;
+    assert_eq!(rig.evaluate("document.readyState").await, "complete");
 }

@@ -26,6 +26,10 @@ async fn goto_tells_where_it_ended(rig: &Rig) {
     assert_eq!(rig.goto("/redirect?to=/end").await, end("/end"));
     assert_eq!(rig.goto("/end#part").await, end("/end#part"));
     assert_eq!(rig.goto("/hop").await, end("/end?late"));
+    for cut in ["stop()", "setTimeout(stop, 50)"] {
+        rig.put("/cut", &format!("<title>The end</title><script>{cut}</script><img src=/never>"));
+        assert_eq!(rig.goto("/cut").await, end("/cut"));
+    }
     assert_eq!(rig.goto("/missing").await["status"], 404);
     assert_eq!(rig.goto("/status/500").await["status"], 500);
     assert_eq!(rig.value(goto("data:text/html,<title>Data</title>")).await["title"], "Data");

@@ -165,7 +165,8 @@ async fn arrive(page: &Page<'_>, until: WaitUntil) -> Outcome {
     page.run.waiting_for("the page to finish loading. It has arrived, and an earlier `waitUntil` would accept it");
     let progress = Progress::from(until);
     let failed = page.until(|tab| {
-        let arrived = progress == Progress::Committed || tab.main.has_reached(progress);
+        let is_quiet = until != WaitUntil::NetworkIdle || tab.main.has_idled || tab.main.unreachable;
+        let arrived = progress == Progress::Committed || (tab.main.has_reached(progress) && is_quiet);
         arrived.then(|| tab.main.unreachable.then(|| tab.main.fetched.clone()))
     });
     match failed.await? {

@@ -18,9 +18,8 @@ use crate::page::{Refs, WORLD_NAME, World};
 pub(crate) enum Progress {
     Committed,
     Parsed,
-    Loaded,
     #[default]
-    Idle,
+    Loaded,
 }
 
 impl From<WaitUntil> for Progress {
@@ -28,8 +27,7 @@ impl From<WaitUntil> for Progress {
         match until {
             WaitUntil::Commit => Self::Committed,
             WaitUntil::DomContentLoaded => Self::Parsed,
-            WaitUntil::Load => Self::Loaded,
-            WaitUntil::NetworkIdle => Self::Idle,
+            WaitUntil::Load | WaitUntil::NetworkIdle => Self::Loaded,
         }
     }
 }
@@ -64,6 +62,8 @@ pub(crate) struct Frame {
     pub url: String,
     pub loader: String,
     pub progress: Progress,
+    /// Its own requests have paused for 500 ms. That can be long before it has loaded, while its frames load.
+    pub has_idled: bool,
     pub navigation: Option<Navigation>,
     /// The latest navigation keeps the document.
     pub within_document: bool,
@@ -262,7 +262,8 @@ impl Tab {
         frame.url = event.unreachable_url.unwrap_or(event.url + &event.url_fragment);
         frame.fetched = Some(&frame.fetching).filter(|it| it.loader == event.loader_id).cloned().unwrap_or_default();
         frame.loader = event.loader_id;
-        frame.progress = if kind == "BackForwardCacheRestore" { Progress::Idle } else { Progress::Committed };
+        frame.progress = if kind == "BackForwardCacheRestore" { Progress::Loaded } else { Progress::Committed };
+        frame.has_idled = frame.progress == Progress::Loaded;
         frame.arrived_by = frame.navigation.take();
         (frame.committed_at, frame.navigated_at) = (now, now);
     }
@@ -307,10 +308,10 @@ impl Tab {
                 frame.progress = frame.progress.max(Progress::Loaded);
             }
             "Page.lifecycleEvent" if event.loader_id == frame.loader => {
+                frame.has_idled |= event.name == "networkIdle";
                 frame.progress = frame.progress.max(match event.name.as_str() {
                     "DOMContentLoaded" => Progress::Parsed,
                     "load" => Progress::Loaded,
-                    "networkIdle" => Progress::Idle,
                     _ => Progress::Committed,
                 });
             }
