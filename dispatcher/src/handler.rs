@@ -72,6 +72,7 @@ impl Dispatcher {
             Command::CreateSession(body) => self.create(call, body).await,
             Command::ListSessions(query) => reply(&self.list_sessions(&call.namespace, &query).await?),
             Command::GetSession(session) => reply(&self.record(&call.namespace, &session).await?.view()),
+            Command::SessionUrls(session) => self.session_urls(&call.namespace, &session).await,
             Command::Session(session, SessionCommand::Fork) => self.fork(call, session).await,
             Command::Session(session, SessionCommand::Release) => self.release(call, session).await,
             Command::Session(session, command) => self.deliver(call, session, command).await,

@@ -11,9 +11,9 @@ mod keys;
 mod listing;
 mod options;
 mod placement;
-#[allow(dead_code)]
 mod streams;
 mod sweeper;
+mod urls;
 
 use std::sync::Arc;
 
@@ -30,6 +30,7 @@ struct Dispatcher {
     /// Without a slash at its end.
     public_url: String,
     in_flight: Semaphore,
+    sockets: doors::sockets::Sockets,
 }
 
 /// Serves until `stop` is cancelled, and then finishes the commands that it has taken.
@@ -43,7 +44,9 @@ pub async fn run(options: Options, stop: CancellationToken) -> Result<(), StartE
     let _addresses = fleet.guard_addresses(address).await?;
     let url = format!("http://{address}");
     let public_url = options.public_url.as_ref().map_or(&*url, |url| url.as_str().trim_end_matches('/')).to_owned();
-    let dispatcher = Arc::new(Dispatcher { fleet, keys, public_url, in_flight: Semaphore::new(options.max_in_flight) });
+    let sockets = doors::sockets::Sockets::new(options.embed_origins.clone(), stop.clone());
+    let dispatcher =
+        Arc::new(Dispatcher { fleet, keys, public_url, sockets, in_flight: Semaphore::new(options.max_in_flight) });
 
     let nats = doors::nats::Door::open(dispatcher.clone()).await?;
     let _sweeper = AbortOnDropHandle::new(tokio::spawn(sweeper::run(dispatcher.clone())));

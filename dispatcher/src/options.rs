@@ -14,6 +14,9 @@ pub struct Options {
     /// The base of every URL that is handed out [default: the listening address]
     #[arg(long)]
     pub public_url: Option<Url>,
+    /// Origins whose pages may frame the live view, with commas between them
+    #[arg(long, value_delimiter = ',')]
+    pub embed_origins: Vec<crate::doors::sockets::EmbedOrigin>,
     /// Keys for the HTTP door, with commas between them: KEY, KEY:NAMESPACE or KEY:NAMESPACE:operator
     #[arg(long, value_parser = drover_store::secret, hide_env_values = true)]
     pub api_keys: Option<Secret>,

@@ -9,6 +9,7 @@ pub enum Command {
     CreateSession(CreateSession),
     ListSessions(ListSessions),
     GetSession(SessionRef),
+    SessionUrls(SessionRef),
     Session(SessionRef, SessionCommand),
     Files(SessionRef, crate::workspace::FileQuery),
     Bulk(crate::bulk::Bulk),
@@ -29,6 +30,9 @@ pub enum SessionCommand {
     Move(MoveSession),
     Fork,
     Extend(ExtendSession),
+    RotateUrls,
+    /// Begins a handover or, with no reason, ends it.
+    Attention(Option<crate::Reason>),
     Exec(crate::shell::Exec),
     Files(crate::workspace::FileEdit),
     /// Drover's own: apply the retention times, and delete objects that the snapshot no longer needs.

@@ -8,10 +8,17 @@ use crate::{
 };
 
 pub(crate) static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
-    [sessions(), crate::bulk::routes(), crate::shell::routes(), crate::workspace::routes(), workers()]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        sessions(),
+        crate::handover::routes(),
+        crate::bulk::routes(),
+        crate::shell::routes(),
+        crate::workspace::routes(),
+        workers(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 });
 
 fn on(id: &str, command: SessionCommand) -> Result<Command, Error> {

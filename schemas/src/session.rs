@@ -19,8 +19,14 @@ pub struct Session {
     pub status: Status,
     /// The worker that runs it, while it runs.
     pub worker_id: Option<WorkerId>,
+    /// A WebSocket for CDP clients. Whoever has it controls the browser.
     pub connect_url: Option<String>,
+    /// The live view. Whoever has it controls the browser.
     pub live_url: Option<String>,
+    pub live_url_expires_at: Option<DateTime<Utc>>,
+    /// How often its URLs were revoked.
+    #[serde(default)]
+    pub url_rotations: u32,
     pub workspace_path: String,
     pub browser: bool,
     pub shell: bool,
@@ -77,6 +83,8 @@ pub enum EndReason {
     Released,
     Timeout,
     Idle,
+    /// Its last CDP client left.
+    Disconnected,
     /// It stayed paused for the whole retention time.
     PausedExpired,
 }

@@ -33,6 +33,9 @@ pub struct Record {
     pub recoveries: u32,
     pub checkpoint_at: Option<DateTime<Utc>>,
     pub attention: Option<Attention>,
+    /// A signed URL holds only for the number that it names.
+    #[serde(default)]
+    pub url_rotations: u32,
     /// When the present stretch of running began.
     pub running_since: Option<DateTime<Utc>>,
     /// Running time before that.
@@ -86,6 +89,7 @@ impl Record {
             recoveries: 0,
             checkpoint_at: None,
             attention: None,
+            url_rotations: 0,
             running_since: None,
             ran_ms: 0,
             stored_bytes: 0,
@@ -178,6 +182,15 @@ impl Record {
         self.expires_at = (self.expires_at + seconds(by)).min(now() + seconds(CENTURY));
     }
 
+    /// Begins a handover, changes its reason, or ends it. The time that it took does not count towards `timeout`.
+    pub fn set_attention(&mut self, reason: Option<drover_schemas::Reason>) {
+        let since = self.attention.take().map(|attention| attention.since);
+        self.attention = reason.map(|reason| Attention { reason: reason.0, since: since.unwrap_or_else(now) });
+        if let (None, Some(since), Some(running_since)) = (&self.attention, since, self.running_since) {
+            self.expires_at += (now() - since.max(running_since)).max(TimeDelta::zero());
+        }
+    }
+
     /// Takes on new settings. A new `timeout` counts from where the old one did.
     pub fn set(&mut self, settings: Settings) {
         if self.status == Status::Running {
@@ -224,6 +237,8 @@ impl Record {
             worker_id: self.worker_id.clone(),
             connect_url: None,
             live_url: None,
+            live_url_expires_at: (self.browser && !self.status.is_ended()).then(|| now() + TimeDelta::hours(1)),
+            url_rotations: self.url_rotations,
             workspace_path: WORKSPACE_PATH.into(),
             browser: self.browser,
             shell: self.shell.is_some(),

@@ -21,6 +21,7 @@ pub async fn serve(worker: Arc<Worker>, listener: TcpListener) {
         .route("/readyz", get(ready))
         .route("/exec/{request}", get(crate::shell::transcript::follow))
         .merge(crate::workspace::streams::router())
+        .merge(crate::sockets::routes())
         .with_state(worker);
     if let Err(error) = axum::serve(listener.tap_io(|stream| drop(stream.set_nodelay(true))), router).await {
         tracing::error!(%error, "the HTTP endpoint failed");

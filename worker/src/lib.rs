@@ -9,6 +9,7 @@ mod presence;
 mod session;
 mod shell;
 mod slots;
+mod sockets;
 mod tenure;
 mod workspace;
 

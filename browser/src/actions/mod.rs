@@ -178,6 +178,7 @@ async fn perform(run: &Run<'_>, action: &Action) -> Outcome {
         Action::SwitchTab(switch) => tabs::switch(run, switch).await,
         Action::CloseTab(close) => tabs::close(run, close).await,
         Action::Dialog(answer) => tabs::dialog(run, answer).await,
+        Action::WaitForHuman(_) => Err(Failure::new(ActionCode::ActionFailed, "Only a session can be handed over.")),
         Action::Cookies(request) => cookies::read(run, request).await,
         Action::SetCookies(request) => cookies::write(run, request).await,
     }

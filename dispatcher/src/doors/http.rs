@@ -28,16 +28,19 @@ use crate::{
 
 pub async fn serve(dispatcher: Arc<Dispatcher>, listener: TcpListener, stop: CancellationToken) {
     let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-    let served = axum::serve(listener, router().with_state(dispatcher)).with_graceful_shutdown(stop.cancelled_owned());
+    let served =
+        axum::serve(listener, router().with_state(dispatcher.clone())).with_graceful_shutdown(stop.cancelled_owned());
     if let Err(error) = served.await {
         tracing::error!(%error, "the HTTP door failed");
     }
+    dispatcher.sockets.closed().await;
 }
 
 fn router() -> Router<Arc<Dispatcher>> {
     let mut router = Router::new()
         .route("/healthz", get(async || axum::Json(serde_json::json!({"ok": true}))))
         .route("/readyz", get(ready))
+        .merge(super::sockets::routes())
         .route(refs::PATH, get(refs::fetch))
         .route(route("session.{id}.exec").path, axum::routing::post(crate::exec::serve))
         .merge(crate::files::http::router());
@@ -60,7 +63,7 @@ async fn command(
     http: Request,
 ) -> Outcome {
     let (head, body) = http.into_parts();
-    dispatcher.handle(incoming(dispatcher, route, request, &params, &head, Some(body)).await?).await
+    dispatcher.handle_and_sign(incoming(dispatcher, route, request, &params, &head, Some(body)).await?).await
 }
 
 pub type Params = Result<RawPathParams, RawPathParamsRejection>;

@@ -3,6 +3,7 @@
 pub mod http;
 pub mod nats;
 mod refs;
+pub mod sockets;
 
 use drover_schemas::{Error, ErrorCode, Limits};
 

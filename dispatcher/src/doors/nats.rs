@@ -88,7 +88,9 @@ async fn command(dispatcher: &Dispatcher, message: &Message, request: Uuid) -> O
         AsRef::<str>::as_ref(name).eq_ignore_ascii_case("idempotency-key").then(|| values.first()).flatten()
     });
     let idempotency_key = key.map(|key| key.as_str().as_bytes());
-    dispatcher.handle(Incoming { request, namespace, route, id, body, idempotency_key }).await
+    let incoming = Incoming { request, namespace, route, id, body, idempotency_key };
+    // An outcome that nobody waits for may be published, where a signed URL has no place.
+    if message.reply.is_some() { dispatcher.handle_and_sign(incoming).await } else { dispatcher.handle(incoming).await }
 }
 
 fn resolve(subject: &str) -> Result<(Namespace, &'static Route, &str), Error> {

@@ -143,14 +143,23 @@ actions! {
     "setCookies" => SetCookies(SetCookies),
     /// Answers the open dialog.
     "dialog" => Dialog(Dialog),
+    /// Hands the session to a person, and waits until it is handed back.
+    "waitForHuman" => WaitForHuman(WaitForHuman),
 }
 
 fields! {
     /// An action that takes nothing.
     pub struct NoFields {}
+
+    pub struct WaitForHuman {
+        /// What the person is asked to do. The live view shows it.
+        #[serde(default)]
+        pub reason: crate::Reason,
+    }
 }
 
 impl Validate for NoFields {}
+impl Validate for WaitForHuman {}
 
 fn decode_fields<T: DeserializeOwned + Validate>(fields: Value) -> Result<T, String> {
     let decoded: T = serde_path_to_error::deserialize(fields).map_err(|error| {

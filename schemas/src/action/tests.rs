@@ -33,6 +33,7 @@ fn every_action_survives_a_round_trip() {
         {"action": "switchTab", "index": 0}, {"action": "closeTab"}, {"action": "cookies"},
         {"action": "setCookies", "cookies": [{"name": "a", "value": "b", "domain": "a.test"}]},
         {"action": "dialog", "accept": true, "text": "a"},
+        {"action": "waitForHuman", "reason": "a"},
     ]);
     let steps: Vec<Step> = serde_json::from_value(steps).unwrap();
     assert_eq!(steps.iter().map(|step| step.action.kind()).collect::<Vec<_>>(), ActionKind::ALL);

@@ -7,6 +7,7 @@ mod client;
 mod cluster;
 mod fleet;
 mod link;
+mod node;
 mod port;
 mod process;
 pub mod procfs;

@@ -37,6 +37,8 @@ pub struct Access {
     pub transcript: watch::Sender<crate::shell::transcript::Transcript>,
     /// The record as last committed.
     pub record: watch::Sender<Record>,
+    pub(super) guests: Mutex<super::guests::Guests>,
+    pub(super) attention: Mutex<Vec<super::handover::Call>>,
     mailbox: Weak<Mailbox>,
     gone: watch::Sender<Option<Gone>>,
     state: Mutex<State>,
@@ -120,6 +122,8 @@ impl Host {
             uploads: Default::default(),
             transcript: Default::default(),
             record: watch::Sender::new(record.clone()),
+            guests: Mutex::default(),
+            attention: Mutex::default(),
             mailbox: Arc::downgrade(mailbox),
             gone: watch::Sender::new(None),
             state: Mutex::new(State { trust, active: Instant::now(), holds: 0, saves: Vec::new() }),

@@ -3,7 +3,7 @@
 use drover_browser::Browser;
 use drover_schemas::{
     Batch, BatchReply, ErrorCode, Lifecycle, SettingChanges,
-    action::{ActionCode, ActionResult},
+    action::{Action, ActionCode, ActionResult},
 };
 use drover_store::{
     fault,
@@ -13,7 +13,7 @@ use drover_store::{
 use tokio::time::Instant;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
-use super::{Fault, Letter, Task, commit::Save, event_log::Log, job::Escort, upkeep::at};
+use super::{Fault, Letter, Task, commit::Save, event_log::Log, handover::wait_for_human, job::Escort, upkeep::at};
 use crate::tenure::Trust;
 
 /// All the values of a batch together may be this many times as large as the largest one.
@@ -26,6 +26,8 @@ struct Run {
     interrupt: CancellationToken,
     trust: Trust,
     room: usize,
+    /// Only for a batch that waits for a person.
+    access: Option<std::sync::Arc<super::access::Access>>,
     log: Log,
 }
 
@@ -34,7 +36,13 @@ impl Run {
         let mut results = Vec::with_capacity(self.batch.actions.len());
         for step in &self.batch.actions {
             self.trust.assured().await;
-            let mut result = self.browser.run(step, self.deadline, &self.interrupt).await;
+            let mut result = match (&step.action, &self.access) {
+                (Action::WaitForHuman(wait), Some(access)) => {
+                    wait_for_human(access, &self.browser, step, wait.reason.clone(), self.deadline, &self.interrupt)
+                        .await
+                }
+                _ => self.browser.run(step, self.deadline, &self.interrupt).await,
+            };
             match self.room.checked_sub(result.value.as_ref().map_or(0, |value| value.get().len())) {
                 Some(left) => self.room = left,
                 None => {
@@ -63,12 +71,15 @@ impl Task {
             (None, false) => None,
             (patch, relaunch) => Some(self.change_settings(&patch.clone().unwrap_or_default(), relaunch).await?),
         };
+        let waits = batch.actions.iter().any(|step| matches!(step.action, Action::WaitForHuman(_)));
+        let access = waits.then(|| self.access()).transpose()?;
         let Some(live) = &self.live else {
             return Err(Fault::Declined(ErrorCode::Unavailable.because("the browser is gone")));
         };
         let run = Run {
             browser: live.browser()?.clone(),
             batch: batch.clone(),
+            access,
             deadline: letter.deadline(),
             interrupt: CancellationToken::new(),
             trust: self.tenure.trust.clone(),

@@ -45,7 +45,6 @@ impl Journal {
     }
 
     /// Has the next commit publish an event, and send it to the session's webhook.
-    #[allow(dead_code, reason = "most events follow from the record, and need no announcing")]
     pub fn announce(&mut self, kind: EventType, data: &impl Serialize) {
         self.events.push((Event::new(kind, Stowed::Inline(raw(data))), None));
     }
@@ -77,6 +76,7 @@ impl Task {
     /// Takes all that the commit of `next` is to tell. `saved` says that it moves the snapshot too.
     pub(super) async fn gather_news(&mut self, next: &Record, saved: bool) -> Telling {
         let (mut log, _writing) = self.journal.log.take().await;
+        self.announce_attention(next);
         let mut change = News::of_change(Some(&self.record), next);
         log.append(&mut change.log);
         let mut news = News { log, most_log_bytes: Some(self.worker.fleet.limits.max_log_bytes), ..News::default() };

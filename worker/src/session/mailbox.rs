@@ -40,7 +40,14 @@ impl Letter {
 
     /// It runs beside a batch.
     fn is_aside(&self) -> bool {
-        matches!(self.command, SessionCommand::Extend(_) | SessionCommand::Files(_) | SessionCommand::Open(_))
+        matches!(
+            self.command,
+            SessionCommand::Extend(_)
+                | SessionCommand::RotateUrls
+                | SessionCommand::Attention(_)
+                | SessionCommand::Files(_)
+                | SessionCommand::Open(_)
+        )
     }
 
     /// When it stops waiting for its turn, and interrupts the batch that runs.

@@ -13,6 +13,8 @@ mod ending;
 mod event_log;
 mod exec;
 mod files;
+pub mod guests;
+mod handover;
 mod jails;
 mod job;
 mod journal;
@@ -22,7 +24,6 @@ mod mailbox;
 mod moving;
 mod quota;
 mod settings;
-#[allow(dead_code)]
 mod streams;
 mod upkeep;
 
@@ -156,9 +157,11 @@ impl Task {
             SessionCommand::Move(to) => return self.move_away(Some(&letter.call), to.worker_id.as_ref()).await,
             SessionCommand::Fork => return self.fork(op).await,
             SessionCommand::Tidy => self.tidy(op).await?,
-            SessionCommand::Extend(_) | SessionCommand::Files(_) | SessionCommand::Open(_) => {
-                self.aside(letter).await?
-            }
+            SessionCommand::Extend(_)
+            | SessionCommand::RotateUrls
+            | SessionCommand::Attention(_)
+            | SessionCommand::Files(_)
+            | SessionCommand::Open(_) => self.aside(letter).await?,
         };
         Ok(Some(outcome))
     }
@@ -172,8 +175,16 @@ impl Task {
             return Ok(self.ticket(purpose));
         }
         let mut next = self.record.clone();
-        if let SessionCommand::Extend(extend) = &letter.command {
-            next.extend(extend.seconds);
+        match &letter.command {
+            SessionCommand::Extend(extend) => next.extend(extend.seconds),
+            SessionCommand::Attention(_) if !next.browser => return Err(Error::browser_disabled().into()),
+            SessionCommand::Attention(reason) => next.set_attention(reason.clone()),
+            SessionCommand::RotateUrls => {
+                next.url_rotations += 1;
+                // A rebuild reads the record from the blob store, and must not bring the old URLs back.
+                self.clocks.fold_now();
+            }
+            _ => {}
         }
         Ok(self.commit_and_show(next, None, Some(&letter.call.op)).await?)
     }

@@ -128,10 +128,14 @@ impl Task {
     fn expiry(&self) -> Option<(Instant, EndReason)> {
         let active = self.host().map_or(Some(self.clocks.active), Host::active)?.max(self.clocks.active);
         let timeout = Instant::now() + (self.record.expires_at - now()).to_std().unwrap_or_default();
-        match self.record.settings.idle_timeout.map(|seconds| active + Duration::from_secs(seconds.into())) {
-            Some(idle) if idle < timeout => Some((idle, EndReason::Idle)),
-            _ => Some((timeout, EndReason::Timeout)),
-        }
+        let idle = self.record.settings.idle_timeout.map(|seconds| active + Duration::from_secs(seconds.into()));
+        let ends = [
+            (Some(timeout), EndReason::Timeout),
+            (idle, EndReason::Idle),
+            (self.desertion(active), EndReason::Disconnected),
+        ];
+        let first = ends.into_iter().filter_map(|(at, reason)| Some((at?, reason))).min_by_key(|(at, _)| *at);
+        first.filter(|_| self.record.attention.is_none())
     }
 
     async fn leave_if_due(&mut self, turn: Option<Turn>) -> Result<(), Fault> {
