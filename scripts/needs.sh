@@ -104,6 +104,19 @@ install_node() {
 
 install_node_modules() { npm ci --loglevel error; }
 
+# The Python client that the tests drive, and Python's linter.
+need_python() {
+  python3 -c 'import ensurepip' 2>/dev/null || packages+=(python3 python3-venv)
+  cmp --silent tests/sdk/requirements.txt "$TOOLS/venv/requirements.txt" ||
+    need_step install_python_packages "the Python packages of tests/sdk/requirements.txt, in target/tools"
+}
+
+install_python_packages() {
+  python3 -m venv --clear "$TOOLS/venv"
+  "$TOOLS/venv/bin/pip" install --quiet --disable-pip-version-check --requirement tests/sdk/requirements.txt
+  cp tests/sdk/requirements.txt "$TOOLS/venv/"
+}
+
 need_servers() {
   need_program redis-server
   have nats-server && return

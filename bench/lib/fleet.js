@@ -5,6 +5,7 @@ import { once } from "node:events";
 import { request } from "node:http";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
+import { Readable } from "node:stream";
 import { json } from "node:stream/consumers";
 import { connect } from "@nats-io/transport-node";
 
@@ -55,6 +56,16 @@ export class Fleet {
     );
     if (reply.error) throw new Error(`${route}: ${reply.error.code}: ${reply.error.message}`);
     return reply;
+  }
+
+  /**
+   * A request whose body and response are streams.
+   * @param {string} method @param {string} path @param {Iterable<Buffer>} [body]
+   * @returns {Promise<import("node:http").IncomingMessage>}
+   */
+  async stream(method, path, body = []) {
+    const sent = request(this.#access.httpUrl + path, { method, headers: { "x-api-key": this.#access.apiKey } });
+    return (await once(Readable.from(body, { objectMode: false }).pipe(sent), "response"))[0];
   }
 
   async close() {
