@@ -6,8 +6,10 @@ use tokio_util::sync::CancellationToken;
 
 pub async fn run(options: Options, stop: CancellationToken) -> anyhow::Result<()> {
     let rebuilt = stop.run_until_cancelled(drover_store::rebuild(&options)).await;
-    let Rebuilt { restored, known, skipped } = rebuilt.context("stopped early; it is safe to run again")??;
+    let Rebuilt { restored, known, contexts, skipped } =
+        rebuilt.context("stopped early; it is safe to run again")??;
     println!("Sessions brought back, as paused: {restored}. Sessions that Redis still had: {known}.");
+    println!("Saved logins brought back: {contexts}.");
     ensure!(skipped.is_empty(), "these could not be brought back:\n  {}", skipped.join("\n  "));
     Ok(())
 }

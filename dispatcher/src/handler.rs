@@ -82,6 +82,7 @@ impl Dispatcher {
                     .await
             }
             Command::Bulk(bulk) => self.bulk(call, bulk).await,
+            Command::Context(command) => Box::pin(self.context_command(call, command)).await,
             Command::ListWorkers => {
                 reply(&Workers { data: patiently(|| async { Ok(self.fleet.redis.workers(None).await?) }).await? })
             }

@@ -1,6 +1,7 @@
 //! Drover's dispatcher: the doors, placement and the background duties. It keeps nothing, so any number can run.
 
 mod bulk;
+mod contexts;
 mod create;
 mod delivery;
 mod doors;

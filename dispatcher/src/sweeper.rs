@@ -47,7 +47,7 @@ impl Duties {
 }
 
 pub async fn run(dispatcher: Arc<Dispatcher>) {
-    tokio::join!(sessions(&dispatcher), spills(&dispatcher));
+    tokio::join!(sessions(&dispatcher), spills(&dispatcher), crate::contexts::tidy(&dispatcher));
 }
 
 async fn sessions(dispatcher: &Arc<Dispatcher>) {

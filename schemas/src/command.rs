@@ -13,6 +13,7 @@ pub enum Command {
     Session(SessionRef, SessionCommand),
     Files(SessionRef, crate::workspace::FileQuery),
     Bulk(crate::bulk::Bulk),
+    Context(crate::context::ContextCommand),
     ListWorkers,
     Drain { worker: WorkerId, draining: bool },
 }
@@ -29,6 +30,7 @@ pub enum SessionCommand {
     Release,
     Move(MoveSession),
     Fork,
+    SaveContext(crate::context::SaveContext),
     Extend(ExtendSession),
     RotateUrls,
     /// Begins a handover or, with no reason, ends it.

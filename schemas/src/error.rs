@@ -27,6 +27,7 @@ pub enum ErrorCode {
     ShellDisabled,
     InvalidPath,
     NotSupported,
+    Conflict,
     Timeout,
 }
 
@@ -44,6 +45,7 @@ impl ErrorCode {
             Self::Timeout => 408,
             // Not 5xx: HTTP clients repeat those by themselves, and none of these may be repeated blindly.
             Self::SessionEnded
+            | Self::Conflict
             | Self::OutcomeUnknown
             | Self::SnapshotUnreadable
             | Self::LoginExpired

@@ -5,6 +5,7 @@ mod batch;
 pub mod bulk;
 mod command;
 pub mod compat;
+pub mod context;
 pub mod decode;
 pub mod domains;
 mod error;

@@ -14,6 +14,7 @@ pub(crate) static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
         crate::bulk::routes(),
         crate::shell::routes(),
         crate::workspace::routes(),
+        crate::context::routes(),
         workers(),
     ]
     .into_iter()

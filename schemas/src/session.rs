@@ -52,6 +52,8 @@ pub struct Session {
     pub attention: Option<Attention>,
     pub usage: Usage,
     pub last_restore: Option<LastRestore>,
+    #[serde(flatten)]
+    pub login: crate::context::LoginView,
     /// In the reply to a command that changed settings.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lifecycle: Option<Lifecycle>,
@@ -125,12 +127,15 @@ pub struct CreateSession {
     /// Gets this session's events.
     pub webhook: Option<crate::Webhook>,
     #[serde(flatten)]
+    pub login: crate::context::LoginChoice,
+    #[serde(flatten)]
     pub settings: SettingsPatch,
 }
 
 impl CreateSession {
     pub(crate) fn prepare(fields: &mut Map<String, Value>) -> Result<(), Error> {
         fields.retain(|_, value| !value.is_null());
+        crate::context::LoginChoice::check(fields)?;
         lift_browser_options(fields)?;
         let is_given = |name: &&str| fields.get(*name).is_some_and(|value| !matches!(&*value.to_string(), "{}" | "[]"));
         match ["env", "setup"].into_iter().find(is_given) {
@@ -152,6 +157,7 @@ impl CreateSession {
             browser: None,
             user_metadata: self.user_metadata,
             relaunch: None,
+            login: self.login,
             settings: self.settings,
         }
     }
@@ -212,12 +218,17 @@ pub struct UpdateSession {
     pub webhook: Option<Option<crate::Webhook>>,
     /// Relaunch the browser even if no launch setting changed.
     pub relaunch: Option<bool>,
+    /// Only the policy and the check can change, so it must name the login that the session has.
+    #[serde(flatten)]
+    pub login: crate::context::LoginChoice,
     #[serde(flatten)]
     pub settings: SettingsPatch,
 }
 
 /// Tells a field that is `null` from one that is left out.
-fn given<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+pub(crate) fn given<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
     T::deserialize(deserializer).map(Some)
 }
 

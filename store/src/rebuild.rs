@@ -18,6 +18,8 @@ pub struct Rebuilt {
     pub restored: usize,
     /// Sessions that had one, and were left alone.
     pub known: usize,
+    /// Contexts that got a record.
+    pub contexts: usize,
     /// Each session whose snapshot could not be used, and why.
     pub skipped: Vec<String>,
 }
@@ -32,11 +34,17 @@ enum Finding {
 pub async fn rebuild(options: &Options) -> Result<Rebuilt, StartError> {
     let fleet = &Fleet::connect(options, "drover-rebuild").await?;
     let mut owners = fleet.snapshots.owners().await.map_err(|error| StartError::new("--store", error))?;
+    let mut rebuilt = Rebuilt::default();
+    for owner in owners.iter().rev().filter(|owner| owner.starts_with("contexts/")) {
+        match fleet.contexts().rebuild(owner).await {
+            Ok(made) => rebuilt.contexts += usize::from(made),
+            Err(error) => rebuilt.skipped.push(format!("{owner}: {error}")),
+        }
+    }
     owners.retain(|owner| owner.starts_with("sessions/"));
     let mut found = futures::stream::iter(owners.iter().rev())
         .map(async |owner| (owner, read(fleet, owner).await))
         .buffered(AT_ONCE);
-    let mut rebuilt = Rebuilt::default();
     // Newest first and in turn: of two sessions with one name, the newer is the one that had it last.
     while let Some((owner, saved)) = found.next().await {
         match async { restore(fleet, saved?).await }.await {

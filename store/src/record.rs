@@ -50,6 +50,8 @@ pub struct Record {
     pub chrome_major: u32,
     /// When its browser last crashed, oldest first.
     pub crashes: Vec<DateTime<Utc>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub login: Option<crate::context::Link>,
 }
 
 /// The present, at the precision that replies show.
@@ -98,6 +100,7 @@ impl Record {
             already_skipped: Vec::new(),
             chrome_major: 0,
             crashes: Vec::new(),
+            login: None,
         }
     }
 
@@ -121,6 +124,7 @@ impl Record {
 
     pub fn restored(&mut self, reason: RestoreReason, mut skipped: Vec<Skipped>) {
         skipped.append(&mut self.already_skipped);
+        self.login.iter_mut().for_each(|link| link.note_skipped(&skipped));
         self.shell.iter_mut().for_each(|shell| shell.restored());
         match reason {
             RestoreReason::Move => self.moves += 1,
@@ -257,6 +261,7 @@ impl Record {
             attention: self.attention.clone(),
             usage: Usage { seconds: self.running_ms() as f64 / 1000.0, stored_bytes: self.stored_bytes },
             last_restore: self.last_restore.clone(),
+            login: self.login.as_ref().map(crate::context::Link::view).unwrap_or_default(),
             lifecycle: None,
         }
     }

@@ -43,6 +43,11 @@ pub struct Tenure {
 pub struct Trust(watch::Receiver<Instant>);
 
 impl Trust {
+    /// For a session that has no record yet, which nobody else can run.
+    pub fn fixed(until: Instant) -> Self {
+        Self(watch::channel(until).1)
+    }
+
     pub fn until(&mut self) -> Instant {
         *self.0.borrow_and_update()
     }

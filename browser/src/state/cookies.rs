@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use bytes::Bytes;
+use drover_schemas::context::part_name;
 use drover_schemas::{SkipKind, Skipped};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -24,12 +25,6 @@ pub(super) struct Cookie {
 }
 
 impl Cookie {
-    fn part_name(cookie: &Value) -> String {
-        let partition = &cookie["partitionKey"];
-        let scope = (&partition["topLevelSite"], &partition["hasCrossSiteAncestor"]);
-        format!("cookie/{}/{}", format::id(&cookie["domain"]), format::id(&(&cookie["name"], &cookie["path"], scope)))
-    }
-
     /// `http://localhost` may set a secure cookie, but Chrome takes one back only as from a secure source.
     fn to_set(&self) -> Value {
         let mut cookie = self.cookie.clone();
@@ -66,7 +61,7 @@ pub(super) struct Jar {
 
 impl Jar {
     pub fn adopt(&mut self, cookie: Cookie, bytes: Bytes) {
-        self.cookies.insert(Cookie::part_name(&cookie.cookie), (cookie, bytes));
+        self.cookies.insert(part_name::of_cookie(&cookie.cookie), (cookie, bytes));
     }
 
     pub fn parts(&self) -> impl Iterator<Item = (String, Bytes)> {
@@ -87,7 +82,7 @@ impl Jar {
         let mut last = before.values().map(|(cookie, _)| cookie.order).max().unwrap_or_default();
         // A cookie of a throwaway partition would come back without one.
         for cookie in listed.into_iter().filter(|cookie| cookie["partitionKeyOpaque"] != true) {
-            let name = Cookie::part_name(&cookie);
+            let name = part_name::of_cookie(&cookie);
             let entry = match before.remove(&name) {
                 Some(old) if old.0.cookie == cookie => old,
                 _ => {

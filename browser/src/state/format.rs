@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
+pub(super) use drover_schemas::context::part_name::segment as id;
 use drover_schemas::{Error, ErrorCode};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -131,11 +132,6 @@ pub(super) fn refresh(part: &mut Bytes, value: &impl Serialize) {
     if new != *part {
         *part = new;
     }
-}
-
-/// A segment of a part's name, which shows nothing of what it names.
-pub(super) fn id(identity: &impl Serialize) -> String {
-    hex::encode(&ring::digest::digest(&ring::digest::SHA256, literal(identity).as_bytes()).as_ref()[..16])
 }
 
 /// Storage items as a stub writes them.

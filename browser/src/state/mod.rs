@@ -6,6 +6,7 @@
 
 mod area;
 mod capture;
+mod check;
 mod cookies;
 mod format;
 mod guard;
@@ -31,6 +32,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use drover_schemas::{Error, Skipped};
 
+pub use self::check::Finding;
 use crate::Browser;
 
 /// The light state as named parts, one for each cookie and storage key. docs/state.md describes them.

@@ -104,13 +104,20 @@ pub(super) struct HiddenTab {
     pub stubs: Stubs,
 }
 
-struct OpenTarget(Connection, String);
+pub(super) struct OpenTarget(Connection, pub String);
+
+impl OpenTarget {
+    pub async fn hidden(shared: &Shared) -> Result<Self, Failure> {
+        let opening = tokio::time::timeout(super::shared::BROWSER_PATIENCE, shared.browser.open_hidden());
+        let target = Self(shared.connection().clone(), opening.await.map_err(|_| Failure::Timeout)??);
+        tracker::ignore(shared, &target.1);
+        Ok(target)
+    }
+}
 
 impl HiddenTab {
     pub async fn open(shared: &Shared) -> Result<Self, Failure> {
-        let opening = tokio::time::timeout(super::shared::BROWSER_PATIENCE, shared.browser.open_hidden());
-        let target = OpenTarget(shared.connection().clone(), opening.await.map_err(|_| Failure::Timeout)??);
-        tracker::ignore(shared, &target.1);
+        let target = OpenTarget::hidden(shared).await?;
         Ok(Self { stubs: Stubs::serve(shared, &target.1).await?, _target: target })
     }
 }

@@ -1,6 +1,7 @@
 //! Session records, leases and the registry of workers. Every change is one Lua script.
 
 mod connection;
+pub(crate) mod contexts;
 mod leases;
 mod log;
 mod ops;

@@ -10,7 +10,7 @@ use drover_store::{
     outcome::{self, reply},
     record::Record,
     redis::{Acquired, Commit, Created, Fenced, Lease},
-    snapshot::Head,
+    snapshot::{Head, Snapshot},
 };
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -30,6 +30,7 @@ const MOST_TRIES: u32 = 5;
 /// What a task does before it serves commands.
 enum Opening {
     Created(Box<Launched>),
+    LoggedIn(Box<super::login::Started>),
     Adopted { tries: u32 },
     Received { handover: Handover, reply_to: Subject },
 }
@@ -49,18 +50,24 @@ async fn try_create(worker: &Arc<Worker>, call: Call, id: SessionId, body: Creat
     record.webhook = body.webhook;
     record.user_metadata = body.user_metadata.map(|metadata| metadata.0).unwrap_or_default();
     let slot = worker.take_slot().map_err(Fault::Declined)?;
-    let launched = live::launch(worker, &record, None).await?;
-    record.chrome_major = launched.chrome_major();
+    let (head, opening) = match Box::pin(super::login::start(worker, &mut record, &body.login)).await? {
+        Some(started) => (started.head(), Opening::LoggedIn(Box::new(started))),
+        None => {
+            let launched = live::launch(worker, &record, None).await?;
+            record.chrome_major = launched.chrome_major();
+            (Head::default(), Opening::Created(Box::new(launched)))
+        }
+    };
     record.run_on(&worker.holder.worker);
 
-    let (created, head, sent) = (reply(&record.view()), Head::default(), Instant::now());
+    let (created, sent) = (reply(&record.view()), Instant::now());
     let stored = outcome::to_stored(&created, &call.op, &fleet.spills).await;
     let commit = Commit { head: Some(&head.to_bytes()), outcome: Some((&call.op, &stored)), ..Commit::of(&record) };
     let limit = fleet.limits.max_running;
     match fleet.redis.create_running(commit, &worker.holder, limit).await {
         Created::Yes(Some(lease)) => {
             fault::step("create.committed");
-            Task::new(worker, lease, sent, record, head, Some(slot)).spawn(Opening::Created(Box::new(launched)));
+            Task::new(worker, lease, sent, record, head, Some(slot)).spawn(opening);
             Ok(Answer::Done(created))
         }
         Created::AtLimit => Err(Error::concurrency_limit(limit.unwrap_or_default()).into()),
@@ -167,6 +174,7 @@ impl Task {
                     fault.log("starting the session")?;
                 }
             }
+            Opening::LoggedIn(started) => self.start_logged_in(*started).await?,
             Opening::Adopted { tries } if self.is_running() && tries > MOST_TRIES => {
                 self.park(format!("it could not be recovered in {MOST_TRIES} tries, and is paused at its last commit"))
                     .await?;
@@ -180,6 +188,10 @@ impl Task {
     async fn start_blank(&mut self, launched: Launched) -> Result<(), Fault> {
         let mut snapshot = self.open_snapshot().await?;
         let (live, _) = live::Live::start(launched, &mut snapshot, self.tenure.trust.clone()).await?;
+        self.settle_in(live, snapshot).await
+    }
+
+    pub(super) async fn settle_in(&mut self, live: live::Live, snapshot: Snapshot) -> Result<(), Fault> {
         self.journal.follow(&live);
         (self.live, self.snapshot) = (Some(live), Some(snapshot));
         self.clocks.fold_soon();

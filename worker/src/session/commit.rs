@@ -67,6 +67,7 @@ impl Task {
                 next.shell.iter_mut().for_each(|shell| shell.stopped.clone_from(&stopped));
             }
         }
+        parts.iter_mut().for_each(|parts| self.note_login(parts));
         fault::step("commit.captured");
         let saved = self.upload(parts, next, how != Save::Changes).await;
         if saved.is_err() && how == Save::Last {

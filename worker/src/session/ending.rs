@@ -19,6 +19,7 @@ use super::{
 impl Task {
     /// Deletes the browser state, and keeps the workspace.
     pub(super) async fn end(&mut self, op: Option<&Op>, reason: EndReason) -> Result<Outcome, Fault> {
+        Box::pin(self.write_back_at_last()).await?;
         let mut next = self.record.clone();
         next.end(reason, &self.worker.fleet.limits);
         let saved = match self.keep_workspace(&mut next).await {
@@ -39,6 +40,7 @@ impl Task {
         };
         let shown = self.commit_and_show(next, Some(saved), op).await?;
         (self.over, self.live) = (true, None);
+        self.leave_login().await;
         // Before the reply, which says that the state is deleted. If the store is away, a later tidying deletes it.
         let _ = sweep(&self.worker.fleet, &self.lease, &self.record, &self.head).await;
         Ok(shown)

@@ -107,6 +107,7 @@ impl Task {
 
     /// If this fails, the session goes on running.
     pub(super) async fn pause(&mut self, op: Option<&Op>) -> Result<Outcome, Fault> {
+        Box::pin(self.write_back_if_able()).await?;
         let mut next = self.record.clone();
         next.pause(None, &self.worker.fleet.limits);
         if self.live.is_none() {

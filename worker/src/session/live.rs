@@ -5,9 +5,9 @@ use std::path::Path;
 use drover_browser::{
     Browser,
     jail::{Exit, Frozen, Home},
-    state::{Parts, Recorder, profile},
+    state::{Finding, Parts, Recorder, profile},
 };
-use drover_schemas::{Error, ErrorCode, Skipped};
+use drover_schemas::{Error, ErrorCode, Settings, Skipped, context::Check};
 use drover_store::{
     record::Record,
     snapshot::{Snapshot, Verdict},
@@ -22,7 +22,7 @@ use crate::{Worker, egress::Egress, pool::Instance, tenure::Trust};
 
 /// The names of a snapshot's file trees.
 pub const WORKSPACE: &str = Record::WORKSPACE;
-pub const PROFILE: &str = "profile";
+pub const PROFILE: &str = drover_store::context::files::PROFILE;
 
 pub struct Live {
     /// First, so that streams hear why the browser goes before it does.
@@ -30,7 +30,7 @@ pub struct Live {
     /// Absent while it is held still.
     guard: Option<AbortOnDropHandle<()>>,
     still: Vec<Frozen>,
-    /// Never locked: the mutex only makes it `Sync`.
+    /// The mutex only makes it `Sync`.
     recorder: Option<Mutex<Recorder>>,
     pub home: Home,
     pub egress: Egress,
@@ -145,6 +145,11 @@ impl Live {
             Some(recorder) => recorder.get_mut().capture().await,
             None => Ok(Parts::new()),
         }
+    }
+
+    pub async fn check_login(&self, check: &Check<'_>, settings: &Settings) -> Result<Finding, Error> {
+        let checking = self.recorder.as_ref().ok_or_else(Error::browser_disabled)?.lock().check_login(check, settings);
+        checking.await
     }
 
     /// Why this run cannot go on, if it cannot.

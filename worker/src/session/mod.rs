@@ -20,6 +20,7 @@ mod job;
 mod journal;
 mod lifecycle;
 mod live;
+mod login;
 mod mailbox;
 mod moving;
 mod quota;
@@ -156,6 +157,7 @@ impl Task {
             SessionCommand::Move(_) if resumed => self.moved_by_resuming(letter).await?,
             SessionCommand::Move(to) => return self.move_away(Some(&letter.call), to.worker_id.as_ref()).await,
             SessionCommand::Fork => return self.fork(op).await,
+            SessionCommand::SaveContext(save) => Box::pin(self.save_context(op, save)).await?,
             SessionCommand::Tidy => self.tidy(op).await?,
             SessionCommand::Extend(_)
             | SessionCommand::RotateUrls

@@ -29,9 +29,11 @@ impl Worker {
 
 impl Task {
     pub(super) async fn update(&mut self, op: &Op, update: &UpdateSession) -> Result<Outcome, Fault> {
-        let changes = self.change_settings(&update.settings, update.relaunch == Some(true)).await?;
+        let link = self.relink(&update.login).await?;
+        let mut changes = self.change_settings(&update.settings, update.relaunch == Some(true)).await?;
         let mut next = self.record.clone();
         next.webhook = update.webhook.clone().unwrap_or(next.webhook);
+        changes.extend(self.set_link(&mut next, link).await);
         if let Some(metadata) = &update.user_metadata {
             next.user_metadata = metadata.0.clone();
         }

@@ -30,12 +30,13 @@ pub struct Clocks {
     /// Set while the blob store is behind Redis.
     fold_at: Option<Instant>,
     stay_until: Instant,
+    pub write_back: super::login::Pace,
 }
 
 impl Clocks {
     pub fn new() -> Self {
         let now = Instant::now();
-        Self { active: now, saved: now, fold_at: None, stay_until: now }
+        Self { active: now, saved: now, fold_at: None, stay_until: now, write_back: super::login::Pace::new() }
     }
 
     pub fn note_activity(&mut self) {
@@ -85,6 +86,7 @@ impl Task {
             return Ok(());
         }
         self.serve_streams().await?;
+        self.keep_login().await?;
         if self.clocks.stay_until <= Instant::now()
             && let Err(fault) = self.leave_if_due(turn).await
         {
@@ -120,6 +122,7 @@ impl Task {
             () = self.mailbox.posted() => None,
             () = live.died() => None,
             () = at(self.clocks.next_save(&self.record.settings)) => None,
+            () = at(self.next_write_back()) => None,
             turn = may_leave => turn,
         }
     }

@@ -1,0 +1,9 @@
+//! Saved logins, through the doors and the command line.
+
+#![allow(clippy::unwrap_used)]
+
+mod checks;
+mod commands;
+mod deaths;
+mod sharing;
+mod shop;
