@@ -131,6 +131,19 @@ impl Browser {
         }
     }
 
+    /// Makes `url` the tab's own, for `tabs` and `reload`, until its next page comes.
+    pub(crate) fn await_page(&self, target: &str, url: &str) {
+        if let Some(tab) = self.model().tab_mut(target) {
+            (tab.main.url, tab.main.awaited) = (url.to_owned(), true);
+        }
+    }
+
+    /// Whether a site has answered the tab with a page that Chrome has yet to show.
+    pub(crate) fn has_answer(&self, target: &str) -> bool {
+        let answered = |Tab { main, .. }: &Tab| main.fetching.status.is_some() && main.fetching.loader != main.loader;
+        self.model().tab(target).is_some_and(answered)
+    }
+
     /// Keeps what a tab does out of [`Browser::events`].
     pub fn mute(&self, target: &str) -> Undo {
         let target = target.to_owned();

@@ -1,11 +1,11 @@
 //! Every row through every way of carrying a session, against the real binary.
 
 use drover_schemas::Engine;
-use drover_testkit::Fleet;
-use serde_json::Value;
+use drover_testkit::{Fleet, Site};
+use serde_json::{Value, json};
 
 use crate::rows::{ROWS, Row};
-use crate::subject::{Local, Remote, Subject, Way};
+use crate::subject::{Local, Remote, Subject, Way, evaluate, goto};
 
 /// `trips` lists, for each check, the ways that come before it.
 async fn survive(engine: Engine, rows: &[Row], trips: &[&[Way]]) {
@@ -74,5 +74,25 @@ async fn the_light_rows_survive_a_killed_browser() {
     subject.recover_whole().await;
     for row in &arranged {
         row.check(&mut subject, 1).await;
+    }
+}
+
+#[tokio::test]
+async fn the_next_session_on_a_worker_sees_nothing_of_the_last() {
+    let site = Site::pages(&[("/", "")]).await;
+    let fleet = Fleet::start(&["--workers", "1", "--warm", "1"]).await;
+    let read = evaluate(
+        "(async () => [document.cookie, localStorage.length, sessionStorage.length, history.length,
+            (await indexedDB.databases()).length, (await caches.keys()).length])()",
+    );
+    let write = evaluate(
+        "document.cookie = 'a=1; max-age=99'; localStorage.a = sessionStorage.a = 1;
+        new Promise((done) => indexedDB.open('a').onsuccess = done).then(() => caches.open('a')).then(() => 0)",
+    );
+    for _ in 0..2 {
+        let mut subject = Remote::create(&fleet, Engine::HeadlessShell).await;
+        assert_eq!(subject.run(json!([goto(site.url("/")), read])).await, json!(["", 0, 0, 2, 0, 0]));
+        assert_eq!(subject.run(json!([write, read])).await, json!(["a=1", 1, 1, 2, 1, 1]));
+        subject.session.ok("release").await;
     }
 }

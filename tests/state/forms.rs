@@ -117,3 +117,15 @@ async fn values_stay_with_their_page() {
     assert!(!subject.stores("for a"));
     assert_eq!(subject.evaluate("note.value").await, "");
 }
+
+#[tokio::test]
+async fn file_inputs_and_closed_shadow_roots_are_reported() {
+    let page = "<input type=file><div id=host></div><script>
+        inner = host.attachShadow({mode: 'closed'}).appendChild(document.createElement('input'))</script>";
+    let site = Site::pages(&[("/", page)]).await;
+    let mut subject = Local::start().await;
+    std::fs::write(subject.instance.home.workspace().join("a.txt"), "a").unwrap();
+    let upload = json!({"action": "upload", "selector": "input", "path": "a.txt"});
+    subject.run(json!([goto(site.url("/")), upload, evaluate("inner.focus()"), {"action": "type", "text": "x"}])).await;
+    assert_eq!(kinds(&subject.recover().await), ["formValue", "formValue"]);
+}

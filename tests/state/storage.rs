@@ -116,3 +116,16 @@ async fn a_full_storage_comes_back() {
     let intact = "Object.entries(localStorage).filter(([n, value]) => value === String(n % 10).repeat(5200)).length";
     assert_eq!(subject.run(json!([goto(site.url("/")), evaluate(intact)])).await, Value::from(1000));
 }
+
+#[tokio::test]
+async fn a_popup_with_no_opener_that_closes_itself_leaves_its_local_storage() {
+    let popup = "<script>localStorage.token = 't'; navigator.sendBeacon('/done'); close()</script>";
+    let site = Site::pages(&[("/", ""), ("/popup", popup), ("/done", "")]).await;
+    let mut subject = Local::start().await;
+    let open = format!("void open('{}', '', 'noopener')", site.cross_url("/popup"));
+    subject.run(json!([goto(site.url("/")), evaluate(open)])).await;
+    site.wait_for("/done").await;
+    while subject.tabs().await["tabs"].as_array().unwrap().len() > 1 {}
+    subject.recover_whole().await;
+    assert_eq!(subject.run(json!([goto(site.cross_url("/")), evaluate("localStorage.token")])).await, "t");
+}

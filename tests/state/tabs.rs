@@ -1,6 +1,7 @@
 //! Tabs, their histories and scroll, and sites that are not as they were.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use drover_testkit::Site;
 use drover_testkit::axum::http::StatusCode;
@@ -192,4 +193,37 @@ async fn a_failing_site_loses_nothing() {
 #[tokio::test]
 async fn a_silent_site_loses_nothing() {
     outlives(Health::Silent).await;
+}
+
+#[tokio::test]
+async fn a_reload_of_a_tab_that_still_waits_for_its_site_loads_the_saved_page() {
+    let asked = Arc::new(AtomicUsize::new(0));
+    let page = get(async move || {
+        if asked.fetch_add(1, Ordering::SeqCst) == 1 {
+            std::future::pending::<()>().await;
+        }
+        Html(TALL)
+    });
+    let site = Site::serve(Site::html(&[("/start", "")]).route("/form", page)).await;
+    let mut subject = Local::start().await;
+    subject
+        .run(json!([goto(site.url("/start")), goto(site.url("/form")), fill("#note", "half"), {"action": "newTab"}]))
+        .await;
+    assert_eq!(kinds(&subject.recover().await), ["tab"]);
+    assert_eq!(subject.run(json!([switch_tab(0), {"action": "reload"}])).await["url"], site.url("/form"));
+    subject.until("note.value === 'half' && history.length === 3").await;
+}
+
+#[tokio::test]
+async fn a_site_that_sends_the_tab_elsewhere_is_reported_and_gets_no_form_values() {
+    let asked = Arc::new(AtomicUsize::new(0));
+    let page = get(async move || match asked.fetch_add(1, Ordering::SeqCst) {
+        0 => Ok(Html(TALL)),
+        _ => Err(Redirect::to("/login")),
+    });
+    let site = Site::serve(Site::html(&[("/login", TALL)]).route("/form", page)).await;
+    let mut subject = Local::start().await;
+    subject.run(json!([goto(site.url("/form")), fill("#note", "half")])).await;
+    assert_eq!(kinds(&subject.recover().await), ["tab"]);
+    assert_eq!(subject.evaluate("[location.pathname, note.value]").await, json!(["/login", ""]));
 }

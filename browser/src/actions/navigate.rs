@@ -96,6 +96,9 @@ pub(super) async fn open(page: &Page<'_>, url: &Url, until: WaitUntil) -> Outcom
 pub(super) async fn reload(run: &Run<'_>, until: WaitUntil) -> Outcome {
     run.notes.lock().revives = true;
     let page = run.page().await?;
+    if let Some(url) = page.with(|tab| Url::parse(&tab.main.url).ok().filter(|_| tab.main.awaited)).flatten() {
+        return open(&page, &url, until).await;
+    }
     let (since, _stop) = depart(&page).await?;
     page.send(ReloadParams::default()).await?;
     follow(&page, since, until).await

@@ -76,6 +76,8 @@ pub(crate) struct Frame {
     pub given_up_at: Moment,
     /// It shows Chrome's error page.
     pub unreachable: bool,
+    /// `url` is that of a restored page that has not come yet, not the document's.
+    pub awaited: bool,
     pub fetching: Fetched,
     pub fetched: Fetched,
     pub world: Option<World>,
@@ -258,7 +260,7 @@ impl Tab {
             (self.crashed, self.dialog) = (false, None);
         }
         let Some(frame) = self.frame_mut(&event.frame_id) else { return };
-        frame.unreachable = event.unreachable_url.is_some();
+        (frame.unreachable, frame.awaited) = (event.unreachable_url.is_some(), false);
         frame.url = event.unreachable_url.unwrap_or(event.url + &event.url_fragment);
         frame.fetched = Some(&frame.fetching).filter(|it| it.loader == event.loader_id).cloned().unwrap_or_default();
         frame.loader = event.loader_id;

@@ -49,7 +49,10 @@ pub(super) async fn run(shared: &Arc<Shared>, target: &str, finish: Finish, is_c
             return vec![skipped(SkipKind::PostPage, &url, "a POST made the page, and is not sent again")];
         }
         Finish::Reload => reload(shared, &session),
-        Finish::Navigate(url) => tell(shared.connection(), Some(&session), "Page.navigate", json!({"url": url})),
+        Finish::Navigate(url) => {
+            shared.browser.await_page(target, &url);
+            tell(shared.connection(), Some(&session), "Page.navigate", json!({"url": url}));
+        }
     }
     if let Err(reason) = arrive(shared, target, &url, is_current).await {
         return vec![skipped(SkipKind::Tab, &url, reason)];
@@ -83,7 +86,12 @@ async fn arrive(shared: &Shared, target: &str, url: &str, is_current: bool) -> R
         let top = model.tabs.get(target).filter(|tab| tab.phase == Phase::Live)?.top()?;
         Some((top.session.clone(), top.url.clone(), top.failed))
     };
-    let Ok((session, reached, failed)) = shared.until(Instant::now() + patience, top).await else {
+    let mut committed = shared.until(Instant::now() + patience, top).await;
+    // A busy machine is not the site's fault.
+    if committed.is_err() && shared.browser.has_answer(target) {
+        committed = shared.until(Instant::now() + LOAD_PATIENCE, top).await;
+    }
+    let Ok((session, reached, failed)) = committed else {
         return Err(format!("the site has not answered yet; {KEPT}"));
     };
     if failed {

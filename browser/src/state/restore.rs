@@ -138,9 +138,7 @@ async fn open_tabs(
         }
         let history_state =
             page.frames.iter().find(|frame| frame.place.is_empty()).and_then(|top| top.history_state.clone());
-        // Until its page comes, a tab shows its last stub's URL. Only the current tab is waited for long enough.
-        let needs_stub = history_state.is_some() || overview.current != Some(number);
-        let route = route::plan(&history, needs_stub, session.seeds, local);
+        let route = route::plan(&history, history_state.is_some(), session.seeds, local);
         let loads = matches!(route.finish, Finish::Navigate(_) | Finish::Reload);
 
         let mut model = shared.model();
