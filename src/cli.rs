@@ -2,14 +2,14 @@
 
 use std::ffi::OsString;
 
-use clap::{ArgMatches, Args, Command, FromArgMatches};
+use clap::{ArgMatches, Args, Command, FromArgMatches, Subcommand};
 
 use crate::logging::Logging;
-use crate::{config, dev};
+use crate::{client, config, dev};
 
-pub struct Invocation {
-    pub role: Role,
-    pub logging: Logging,
+pub enum Invocation {
+    Serve(Box<Role>, Logging),
+    Client(Box<client::Command>),
 }
 
 pub enum Role {
@@ -23,7 +23,10 @@ pub enum Role {
 pub fn parse(argv: Vec<OsString>) -> Result<Invocation, clap::Error> {
     let matches = config::parse(command(), argv)?;
     let Some((name, flags)) = matches.subcommand() else { unreachable!("a subcommand is required") };
-    Ok(Invocation { role: role(name, flags)?, logging: Logging::from_arg_matches(flags)? })
+    if client::Command::has_subcommand(name) {
+        return Ok(Invocation::Client(Box::new(FromArgMatches::from_arg_matches(&matches)?)));
+    }
+    Ok(Invocation::Serve(Box::new(role(name, flags)?), Logging::from_arg_matches(flags)?))
 }
 
 fn role(name: &str, flags: &ArgMatches) -> Result<Role, clap::Error> {
@@ -47,8 +50,7 @@ fn command() -> Command {
         .mut_arg("log", |log| log.default_value("error"))
         .mut_arg("lease_ttl", |ttl| ttl.default_value("2"));
     let about = |command: Command, about: &'static str| command.about(about).long_about(None);
-    Command::new("drover")
-        .about(env!("CARGO_PKG_DESCRIPTION"))
+    let servers = Command::new("drover")
         .version(env!("CARGO_PKG_VERSION"))
         .subcommand_required(true)
         .arg_required_else_help(true)
@@ -61,7 +63,8 @@ fn command() -> Command {
                 flags::<drover_store::Options>("rebuild"),
                 "Bring sessions back from their snapshots, after Redis has lost its data",
             ),
-        ])
+        ]);
+    client::Command::augment_subcommands(servers).about(env!("CARGO_PKG_DESCRIPTION"))
 }
 
 fn dispatcher() -> Command {
@@ -85,9 +88,9 @@ mod tests {
     fn the_flags_are_consistent_and_each_is_in_the_manual() {
         let command = config::extend(command());
         command.clone().debug_assert();
-        let manual = include_str!("../docs/configuration.md");
+        let manual = concat!(include_str!("../docs/configuration.md"), include_str!("../docs/cli.md"));
         let flags = command.get_subcommands().flat_map(Command::get_arguments).filter_map(|arg| arg.get_long());
         let missing: Vec<_> = flags.filter(|flag| !manual.contains(&format!("`--{flag}`"))).collect();
-        assert!(missing.is_empty(), "docs/configuration.md lacks {missing:?}");
+        assert!(missing.is_empty(), "the manual lacks {missing:?}");
     }
 }

@@ -16,35 +16,43 @@ use cli::{Invocation, Role};
 use drover_browser::jail;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use signals::Shutdown;
+use tokio::runtime::{Builder, Runtime};
 
 fn main() -> ExitCode {
     if std::env::args_os().nth(1).is_some_and(|word| word == jail::INIT_COMMAND) {
         jail::init();
     }
     let invocation = cli::parse(std::env::args_os().collect()).unwrap_or_else(|error| error.exit());
-    match run(invocation) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {error:#}");
-            ExitCode::FAILURE
-        }
-    }
-}
-
-fn run(Invocation { role, logging }: Invocation) -> anyhow::Result<()> {
-    logging.install()?;
     #[allow(deprecated, reason = "ring is the one TLS provider in the build")]
     let _ = rustls::crypto::ring::default_provider().install_default();
+    let outcome = match invocation {
+        Invocation::Serve(role, logging) => serve(*role, logging).map(|()| ExitCode::SUCCESS),
+        Invocation::Client(command) => {
+            runtime(Builder::new_current_thread()).map(|runtime| runtime.block_on(command.run()))
+        }
+    };
+    outcome.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+fn runtime(mut builder: Builder) -> anyhow::Result<Runtime> {
+    builder.enable_all().build().context("cannot start the runtime")
+}
+
+fn serve(role: Role, logging: logging::Logging) -> anyhow::Result<()> {
+    logging.install()?;
     // Each session holds pipes and sockets, and the usual soft limit of 1,024 is reached early.
     let most = getrlimit(Resource::Nofile).maximum;
     let _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
 
-    let mut runtime = match role {
+    let builder = match role {
         // A child is tied to the thread that started it, so these start theirs from the main one.
-        Role::Dev(_) | Role::Demo(_) => tokio::runtime::Builder::new_current_thread(),
-        _ => tokio::runtime::Builder::new_multi_thread(),
+        Role::Dev(_) | Role::Demo(_) => Builder::new_current_thread(),
+        _ => Builder::new_multi_thread(),
     };
-    runtime.enable_all().build().context("cannot start the runtime")?.block_on(async {
+    runtime(builder)?.block_on(async {
         let shutdown = Shutdown::listen().context("cannot listen for signals")?;
         let (stop, pause) = (shutdown.stop.clone(), shutdown.pause.clone());
         match role {

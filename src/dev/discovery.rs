@@ -29,7 +29,7 @@ impl Announcement {
     pub fn publish(access: &Access, dir: &Path) -> anyhow::Result<Self> {
         let running = state_home()?.join("running");
         create_private(&running)?;
-        sweep(&running)?;
+        sweep(&running);
         let pid = std::process::id();
         let draft = NamedTempFile::new_in(&running)?;
         draft.as_file().lock()?;
@@ -45,13 +45,21 @@ impl Drop for Announcement {
     }
 }
 
-fn sweep(running: &Path) -> anyhow::Result<()> {
-    for entry in fs::read_dir(running)? {
-        let path = entry?.path();
-        let announced = path.extension().is_some_and(|extension| extension == "json");
-        if announced && File::open(&path).is_ok_and(|file| file.try_lock_shared().is_ok()) {
-            let _ = fs::remove_file(path);
-        }
+/// The user's `drover dev` that started last, if any is running.
+pub fn find() -> anyhow::Result<Option<Access>> {
+    let living = announcements(&state_home()?.join("running")).filter(|(_, file)| file.try_lock_shared().is_err());
+    let newest = living.max_by_key(|(_, file)| file.metadata().and_then(|about| about.modified()).ok());
+    Ok(newest.map(|(_, file)| serde_json::from_reader(std::io::BufReader::new(file))).transpose()?)
+}
+
+fn sweep(running: &Path) {
+    for (path, _) in announcements(running).filter(|(_, file)| file.try_lock_shared().is_ok()) {
+        let _ = fs::remove_file(path);
     }
-    Ok(())
+}
+
+fn announcements(running: &Path) -> impl Iterator<Item = (PathBuf, File)> + use<> {
+    let paths = fs::read_dir(running).into_iter().flatten().flatten().map(|entry| entry.path());
+    let announced = paths.filter(|path| path.extension().is_some_and(|extension| extension == "json"));
+    announced.filter_map(|path| File::open(&path).ok().map(|file| (path, file)))
 }

@@ -22,7 +22,7 @@ const NAMESPACE: &str = "default";
 const LISTING_DEADLINE: Duration = Duration::from_secs(60);
 
 /// All that a client needs to reach the fleet.
-#[derive(Serialize)]
+#[derive(Serialize, serde::Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Access {
     pub http_url: String,

@@ -13,6 +13,7 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use discovery::Announcement;
+pub use discovery::find;
 pub use fleet::{Access, Fleet};
 pub use passed::Passed;
 use tokio_util::sync::CancellationToken;

@@ -1,0 +1,107 @@
+//! What the user gives: JSON files, and a session's fields.
+
+use std::{io::Read, path::Path};
+
+use anyhow::Context;
+use drover_schemas::decode;
+use serde_json::{Map, Value, json};
+
+/// The JSON in a file, or on standard input for `-`.
+pub fn json_file(path: &Path) -> anyhow::Result<Value> {
+    let read = || -> anyhow::Result<Value> {
+        let mut bytes = Vec::new();
+        if path == "-" {
+            std::io::stdin().read_to_end(&mut bytes)?;
+        } else {
+            bytes = std::fs::read(path)?;
+        }
+        let text = String::from_utf8(bytes).context("it is not UTF-8: save it as that")?;
+        Ok(decode::json(text.as_bytes(), decode::DEEPEST)?)
+    };
+    read().with_context(|| if path == "-" { "standard input".into() } else { path.display().to_string() })
+}
+
+/// A file may hold a whole batch, or only its list of actions.
+pub fn batch_file(path: &Path) -> anyhow::Result<Map<String, Value>> {
+    let actions = match json_file(path)? {
+        Value::Object(batch) if !batch.contains_key("action") => return Ok(batch),
+        Value::Array(actions) => actions,
+        action => vec![action],
+    };
+    Ok(Map::from_iter([("actions".into(), actions.into())]))
+}
+
+/// `NAME=VALUE`. The value is JSON if it can be, and otherwise text.
+pub fn field(word: &str) -> Result<(String, Value), &'static str> {
+    let (name, value) = word.split_once('=').ok_or("write NAME=VALUE")?;
+    Ok((name.into(), serde_json::from_str(value).unwrap_or_else(|_| value.into())))
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Settings")]
+pub struct SettingFlags {
+    /// Any setting, such as timeout=600 or viewport='{"width":800,"height":600}'. null clears it
+    #[arg(long, value_name = "NAME=VALUE", value_parser = field)]
+    set: Vec<(String, Value)>,
+    /// The only hosts that the session may reach, with commas between them
+    #[arg(long, value_name = "HOSTS", value_delimiter = ',')]
+    allowed_domains: Option<Vec<String>>,
+}
+
+impl SettingFlags {
+    pub fn fields(&self) -> Map<String, Value> {
+        let domains = self.allowed_domains.as_ref().map(|domains| {
+            let domains: Vec<_> =
+                domains.iter().map(|domain| domain.trim()).filter(|domain| !domain.is_empty()).collect();
+            ("allowedDomains".into(), json!(domains))
+        });
+        self.set.iter().cloned().chain(domains).collect()
+    }
+}
+
+/// What only a new session can be given.
+#[derive(clap::Args)]
+#[command(next_help_heading = "A new session")]
+pub struct CreateFlags {
+    /// Give it a shell
+    #[arg(long)]
+    shell: bool,
+    /// Start from the saved login with this name, and keep that up to date
+    #[arg(long, value_name = "KEY")]
+    restore: Option<String>,
+    /// Any field of a create, such as browser=false or context='{"id":"…"}'
+    #[arg(long, value_name = "NAME=VALUE", value_parser = field)]
+    with: Vec<(String, Value)>,
+}
+
+impl CreateFlags {
+    pub fn fields(&self, name: Option<&str>, settings: &SettingFlags) -> Value {
+        let flags = [
+            name.map(|name| ("name", json!(name))),
+            self.shell.then(|| ("shell", json!(true))),
+            self.restore.as_ref().map(|key| ("restore", json!({"key": key}))),
+        ];
+        let flags = flags.into_iter().flatten().map(|(name, value)| (name.to_owned(), value));
+        Value::Object(flags.chain(self.with.iter().cloned()).chain(settings.fields()).collect())
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Which {
+    /// The session's name or id
+    #[arg(long, short, global = true, default_value = "default")]
+    pub session: String,
+}
+
+#[derive(clap::Args, serde::Serialize)]
+pub struct Paging {
+    /// One status, or several with commas between them
+    #[arg(long)]
+    status: Option<String>,
+    /// How many to show
+    #[arg(long)]
+    limit: Option<u32>,
+    /// Where the page before ended
+    #[arg(long)]
+    after: Option<String>,
+}

@@ -1,0 +1,96 @@
+//! The client commands, against a `drover dev` that they find by themselves.
+
+use std::fs;
+
+use drover_testkit::{Fleet, Program, Site};
+use serde_json::Value;
+use tempfile::TempDir;
+
+struct Terminal {
+    fleet: Fleet,
+    folder: TempDir,
+}
+
+impl Terminal {
+    async fn open(flags: &[&str]) -> Self {
+        Self { fleet: Fleet::start(flags).await, folder: TempDir::new().expect("a folder") }
+    }
+
+    /// Asserts the exit code, and gives stdout, and both streams together.
+    async fn exits(&self, code: i32, args: &[&str]) -> (String, String) {
+        let program = Program::drover(args).env("XDG_STATE_HOME", self.fleet.state_home()).dir(self.folder.path());
+        let (status, process) = program.finish().await;
+        assert_eq!(status.code(), Some(code), "{args:?}: {}", process.logs());
+        (process.stdout().join("\n"), process.logs())
+    }
+
+    async fn prints(&self, args: &[&str]) -> String {
+        self.exits(0, args).await.0
+    }
+}
+
+#[tokio::test]
+async fn a_name_is_all_that_a_session_needs() {
+    let (terminal, site) = (Terminal::open(&[]).await, Site::pages(&[("/", "<h1>Wool</h1><input id=q>")]).await);
+    assert_eq!(
+        terminal
+            .prints(&["run", "-s", "café", "goto", &site.url("/"), "fill", "#q", "007", "content"])
+            .await
+            .lines()
+            .next(),
+        Some("# Wool")
+    );
+    assert!(terminal.prints(&["session", "move", "café"]).await.starts_with("moved to w-"));
+    assert!(terminal.prints(&["session", "pause", "café"]).await.contains("PAUSED"));
+
+    let (value, all) = terminal.exits(0, &["run", "-s", "café", "--set", "timeout=600", "evaluate", "q.value"]).await;
+    assert!(value == "007" && all.contains("timeout: 300 -> 600 (live)"), "{all}");
+    assert_eq!(
+        terminal.prints(&["run", "-s", "café", "screenshot", "screenshot"]).await,
+        "./screenshot-1.png\n./screenshot-2.png"
+    );
+    assert!(fs::read(terminal.folder.path().join("screenshot-2.png")).unwrap().starts_with(b"\x89PNG"));
+
+    let list: Value = serde_json::from_str(&terminal.prints(&["session", "list", "--json"]).await).unwrap();
+    assert_eq!((list["total"].as_u64(), list["data"][0]["moves"].as_u64()), (Some(1), Some(1)));
+    assert_eq!(terminal.prints(&["workers"]).await.lines().count(), 3);
+}
+
+#[tokio::test]
+async fn a_file_of_actions_is_read_however_it_was_saved() {
+    let terminal = Terminal::open(&["--workers", "1"]).await;
+    let action = r#"{"action": "evaluate", "expression": "'é'"}"#;
+    for text in [action.into(), format!("\u{feff}[\r\n\t{action}\r\n]\r\n"), format!(r#"{{"actions": [{action}]}}"#)] {
+        fs::write(terminal.folder.path().join("batch.json"), text).unwrap();
+        assert_eq!(terminal.prints(&["run", "--file", "batch.json"]).await, "é");
+    }
+    fs::write(terminal.folder.path().join("batch.json"), b"\xff\xfe[\0]\0").unwrap();
+    assert!(terminal.exits(1, &["run", "--file", "batch.json"]).await.1.contains("batch.json: it is not UTF-8"));
+}
+
+#[tokio::test]
+async fn the_exit_code_tells_a_failure_from_what_is_worth_another_try() {
+    let terminal = Terminal::open(&["--workers", "1", "--capacity", "1"]).await;
+    assert!(terminal.exits(1, &["run", "click", "#absent", "timeoutMs=50"]).await.1.contains("element_not_found"));
+    assert!(terminal.exits(75, &["run", "-s", "second", "tabs"]).await.1.contains("no_capacity"));
+    assert!(terminal.exits(1, &["run", "clik", "a"]).await.1.contains("`click`"));
+    assert!(terminal.exits(1, &["session", "list", "--api-key", "wrong"]).await.1.contains("unauthorized"));
+    terminal.fleet.process.terminate().await;
+    assert!(terminal.exits(1, &["session", "list"]).await.1.contains("start `drover dev`"));
+}
+
+#[tokio::test]
+async fn files_go_in_through_the_shell_and_out() {
+    let terminal = Terminal::open(&["--workers", "1"]).await;
+    assert_eq!(terminal.exits(3, &["exec", "echo out; exit 3"]).await.0, "out");
+    fs::write(terminal.folder.path().join("in.bin"), b"\0\xffbytes").unwrap();
+    terminal.prints(&["files", "put", "in.bin"]).await;
+    terminal.prints(&["exec", "cp", "in.bin", "a b; c.bin"]).await;
+    assert_eq!(terminal.prints(&["files", "wait", "a b*"]).await, "a b; c.bin");
+    terminal.prints(&["files", "get", "a b; c.bin"]).await;
+    assert_eq!(fs::read(terminal.folder.path().join("a b; c.bin")).unwrap(), b"\0\xffbytes");
+    terminal.prints(&["files", "delete", "in.bin"]).await;
+    assert!(!terminal.prints(&["files", "list"]).await.contains("in.bin"));
+    terminal.exits(1, &["files", "get", "absent", "kept.txt"]).await;
+    assert!(!terminal.folder.path().join("kept.txt").exists());
+}
