@@ -106,7 +106,8 @@ install_node_modules() { npm ci --loglevel error; }
 
 # The Python client that the tests drive, and Python's linter.
 need_python() {
-  python3 -c 'import ensurepip' 2>/dev/null || packages+=(python3 python3-venv)
+  # The shell's jail sees only the system's own.
+  [[ -x /usr/bin/python3 ]] && python3 -c 'import ensurepip' 2>/dev/null || packages+=(python3 python3-venv)
   cmp --silent tests/sdk/requirements.txt "$TOOLS/venv/requirements.txt" ||
     need_step install_python_packages "the Python packages of tests/sdk/requirements.txt, in target/tools"
 }

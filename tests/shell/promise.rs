@@ -49,3 +49,44 @@ async fn the_shell_is_frozen_while_its_lease_is_in_doubt_and_dies_with_its_sessi
     session.ok("pause").await;
     eventually("the jail's end", async || (!procfs::is_alive(sleeper)).then_some(())).await;
 }
+
+#[tokio::test]
+async fn what_a_background_process_writes_through_memory_is_committed_and_a_wait_outlasts_a_hung_worker() {
+    const WRITER: &str = r#"
+printf old >mapped; mkfifo /tmp/ready /tmp/go
+python3 -c '
+import mmap, time
+file = open("mapped", "r+b")
+memory = mmap.mmap(file.fileno(), 0)
+memory[:] = b"mid"
+open("/tmp/ready", "w").close()
+open("/tmp/go").read()
+memory[:] = b"new"
+open("/tmp/ready", "w").close()
+time.sleep(1000)' &
+cat /tmp/ready"#;
+    let cluster = Plan { workers: 2, ..Plan::default() }.flag("lease-ttl", "3").start().await;
+    let session = shell(&cluster, json!({"autosaveIntervalMs": 0})).await;
+    session.sh(WRITER).await;
+    let (found, ()) = tokio::join!(session.wait_for_file("late", 100_000), async {
+        session.sh("echo >/tmp/go; cat /tmp/ready").await;
+        cluster.owner(&session).await.suspend().await;
+        assert_eq!(session.sh("cat mapped | tee late").await, "new");
+    });
+    assert_eq!(found.ok()["size"], 3);
+}
+
+#[tokio::test]
+async fn a_shell_that_keeps_starting_programs_can_be_frozen_for_a_commit() {
+    let cluster = Plan { workers: 1, ..Plan::default() }.start().await;
+    let session = shell(&cluster, json!({})).await;
+    // The child of this `vfork` goes through a long search before it starts a program.
+    let spawner = "import os\nos.environ['PATH'] = '/x:' * 20000 + '/bin'\nwhile 1: os.waitpid(os.posix_spawnp('true', ['true'], {}), 0)";
+    session.write("spawner.py", format!("open('started', 'w').close()\n{spawner}")).await.ok();
+    session.sh("python3 spawner.py &").await;
+    session.wait_for_file("started", 100_000).await.ok();
+    for round in 0..3 {
+        session.write("note", round.to_string()).await.ok();
+    }
+    assert!(!cluster.logs().contains("still in the kernel"));
+}

@@ -8,6 +8,7 @@ use url::{Host, Url};
 
 use super::context::Run;
 use super::outcome::{Done, Failure, Outcome};
+use crate::Browser;
 use crate::cdp::{CdpError, Ignored};
 use crate::events::shorten;
 
@@ -48,13 +49,21 @@ impl Stored {
     }
 }
 
-async fn jar(run: &Run<'_>) -> Outcome<Vec<Stored>> {
+impl Browser {
+    /// All cookies. This is no action, so it changes nothing for a batch that runs.
+    pub async fn cookies(&self) -> Result<Vec<Cookie>, String> {
+        let stored = jar(self).await.map_err(|failure| failure.message)?;
+        serde_json::from_value(json!(stored)).map_err(|_| "they have an unknown form".into())
+    }
+}
+
+async fn jar(browser: &Browser) -> Outcome<Vec<Stored>> {
     #[derive(Deserialize)]
     struct Jar {
         cookies: Vec<Stored>,
     }
 
-    Ok(run.connection().ask::<Jar>(None, GetCookiesParams::default()).await?.cookies)
+    Ok(browser.core.connection.ask::<Jar>(None, GetCookiesParams::default()).await?.cookies)
 }
 
 fn parse(url: &str) -> Outcome<Url> {
@@ -63,7 +72,7 @@ fn parse(url: &str) -> Outcome<Url> {
 
 pub(super) async fn read(run: &Run<'_>, request: &Cookies) -> Outcome {
     let urls = request.urls.iter().flatten().map(|url| parse(url)).collect::<Outcome<Vec<_>>>()?;
-    let mut cookies = jar(run).await?;
+    let mut cookies = jar(run.browser).await?;
     cookies.retain(|cookie| urls.is_empty() || urls.iter().any(|url| cookie.goes_to(url)));
     Done::new(format!("Read {} cookies", cookies.len())).with(json!({"cookies": cookies}))
 }
@@ -78,7 +87,7 @@ pub(super) async fn write(run: &Run<'_>, request: &SetCookies) -> Outcome {
         other => other?,
     };
     // Chrome drops some cookies without a word.
-    let stored = jar(run).await?;
+    let stored = jar(run.browser).await?;
     let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
     let names: std::collections::HashSet<_> = stored.iter().map(|it| (it.name.as_str(), it.value.as_str())).collect();
     let mut lasting = cookies.iter().filter(|cookie| cookie.expires.is_none_or(|at| at < 0.0 || at > now + 1.0));

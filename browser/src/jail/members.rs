@@ -8,6 +8,8 @@ use std::path::PathBuf;
 use rustix::fs::{AtFlags, Dir, Mode, OFlags};
 use rustix::process::{Pid, Signal};
 
+const PF_FORKNOEXEC: u32 = 0x40;
+
 pub(super) struct Members {
     proc: OwnedFd,
     /// With no jail, `proc` is the machine's, and the members are this process group.
@@ -27,6 +29,8 @@ pub(super) struct Stat {
     state: char,
     pub parent: i32,
     pub group: i32,
+    /// It has started no program since it was forked.
+    is_bare_fork: bool,
     /// In clock ticks since the machine booted.
     pub started: u64,
     pub threads: u64,
@@ -69,7 +73,14 @@ impl Members {
 
     /// Stops whatever still runs, and says whether nothing did.
     pub fn stop(&self) -> bool {
-        self.iter().filter(|member| !member.is_still()).map(|member| member.signal(Signal::STOP)).count() == 0
+        let running: Vec<_> = self.iter().filter(|member| !member.is_still()).map(Member::stop).collect();
+        // After `vfork`, a parent waits in the kernel, where it cannot stop, until its child has started a program.
+        let waiting: Vec<_> = running.iter().filter_map(|(pid, waits)| waits.then_some(*pid)).collect();
+        if !waiting.is_empty() {
+            let children = self.iter().filter(|child| child.stat.is_bare_fork && waiting.contains(&child.stat.parent));
+            children.for_each(|child| child.signal(Signal::CONT));
+        }
+        running.is_empty()
     }
 }
 
@@ -89,11 +100,20 @@ impl Member {
         let _ = rustix::process::pidfd_send_signal(&self.folder, signal);
     }
 
+    /// Gives its number, and whether one of its threads waits in the kernel.
+    fn stop(self) -> (i32, bool) {
+        self.signal(Signal::STOP);
+        (self.pid, self.any_thread(|thread| thread.state == 'D'))
+    }
+
     fn is_still(&self) -> bool {
-        let threads_are_still = |tasks: OwnedFd| {
-            numbered(&tasks).filter_map(|id| Stat::parse(&read(&tasks, &format!("{id}/stat"))?)).all(|s| s.is_still())
-        };
-        self.stat.is_still() && open(&self.folder, "task").is_none_or(threads_are_still)
+        self.stat.is_still() && !self.any_thread(|thread| !thread.is_still())
+    }
+
+    fn any_thread(&self, is_so: impl Fn(Stat) -> bool) -> bool {
+        open(&self.folder, "task").is_some_and(|tasks| {
+            numbered(&tasks).filter_map(|id| Stat::parse(&read(&tasks, &format!("{id}/stat"))?)).any(is_so)
+        })
     }
 }
 
@@ -108,6 +128,7 @@ impl Stat {
             state: fields.first()?.chars().next()?,
             parent: fields.get(1)?.parse().ok()?,
             group: fields.get(2)?.parse().ok()?,
+            is_bare_fork: fields.get(6)?.parse::<u32>().ok()? & PF_FORKNOEXEC != 0,
             started: fields.get(19)?.parse().ok()?,
             threads: fields.get(17)?.parse().ok()?,
             ticks: sum(11..15)?,
@@ -152,7 +173,16 @@ mod tests {
     #[test]
     fn a_process_cannot_pose_as_stopped_by_its_name() {
         let line = "7 (x) T 1 1) R 1 5 5 0 -1 4194304 90 0 0 0 1 2 3 4 20 0 9 0 100 2000 30";
-        let stat = Stat { state: 'R', parent: 1, group: 5, started: 100, threads: 9, ticks: 10, faults: 90 };
+        let stat = Stat {
+            state: 'R',
+            parent: 1,
+            group: 5,
+            is_bare_fork: false,
+            started: 100,
+            threads: 9,
+            ticks: 10,
+            faults: 90,
+        };
         assert_eq!(Stat::parse(line), Some(stat));
     }
 }

@@ -45,6 +45,7 @@ pub(super) struct Sandbox {
     bubblewrap: Option<PathBuf>,
     init: File,
     admits_chromes_own: bool,
+    can_forbid_namespaces: bool,
 }
 
 impl Sandbox {
@@ -53,13 +54,14 @@ impl Sandbox {
         if isolation == Isolation::Jail {
             let bubblewrap = on_path("bwrap")
                 .ok_or_else(|| unavailable("the jail needs `bwrap` on PATH: run `apt install bubblewrap`"))?;
-            return Ok(Self { bubblewrap: Some(bubblewrap), init, admits_chromes_own: true });
+            let can_forbid_namespaces = can_forbid_namespaces(&bubblewrap).await;
+            return Ok(Self { bubblewrap: Some(bubblewrap), init, admits_chromes_own: true, can_forbid_namespaces });
         }
         let admits_chromes_own = !rustix::process::geteuid().is_root() && has_user_namespaces().await;
         if !admits_chromes_own {
             tracing::warn!("Chrome's own sandbox is off too: it needs user namespaces, and a user other than root");
         }
-        Ok(Self { bubblewrap: None, init, admits_chromes_own })
+        Ok(Self { bubblewrap: None, init, admits_chromes_own, can_forbid_namespaces: false })
     }
 
     pub fn isolation(&self) -> Isolation {
@@ -76,6 +78,10 @@ impl Sandbox {
         let mut command = Command::new(self.bubblewrap.as_deref().unwrap_or(Path::new(INIT_AS_STDOUT)));
         let mut tasks = None;
         if self.bubblewrap.is_some() {
+            // With namespaces of its own, a command could mount a file system in memory that no limit counts.
+            if self.can_forbid_namespaces && matches!(who, Occupant::Shell) {
+                command.arg("--disable-userns");
+            }
             confine(&mut command, home, who);
             tasks = counts_tasks_by_namespace().then(|| limits.max_processes.saturating_mul(2 * THREADS_PER_PROCESS));
         }
@@ -122,6 +128,13 @@ fn confine(bubblewrap: &mut Command, home: &Home, who: Occupant) {
 
 pub(super) fn is_seen_by_jails(path: &Path) -> bool {
     SYSTEM.iter().any(|seen| path.starts_with(seen)) && !HIDDEN.iter().any(|hidden| path.starts_with(hidden))
+}
+
+/// It takes bubblewrap 0.8, and a `/proc/sys` that a namespace may write to.
+async fn can_forbid_namespaces(bubblewrap: &Path) -> bool {
+    let mut probe = Command::new(bubblewrap);
+    probe.args(["--unshare-user", "--disable-userns", "--ro-bind", "/", "/", "/bin/true"]).stderr(Stdio::null());
+    probe.status().await.is_ok_and(|status| status.success())
 }
 
 async fn has_user_namespaces() -> bool {

@@ -216,6 +216,19 @@ mod tests {
     use super::*;
 
     #[test]
+    fn the_shell_may_use_only_what_the_browser_leaves() {
+        let (browser, limits) =
+            (Share::default(), Limits { max_processes: 10, max_memory_bytes: 100, ..Limits::default() });
+        let shell = Share { is_shell: true, ..browser.clone() };
+        let check =
+            |jail: &Share, processes, memory| jail.check(&Census { processes, ..Census::default() }, memory, &limits);
+        assert_eq!([check(&browser, 6, 60), check(&shell, 4, 40)], [Ok(()), Ok(())]);
+        assert_eq!(check(&shell, 5, 40), Err(Exceeded::Processes(10)));
+        assert_eq!(check(&shell, 4, 41), Err(Exceeded::Memory(100)));
+        assert_eq!(check(&browser, 10, 100), Ok(()));
+    }
+
+    #[test]
     fn a_workspace_may_reach_its_limits_but_not_pass_them() {
         let (workspace, profile) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
         let limits = Limits { max_workspace_bytes: 10, max_workspace_files: 2, ..Limits::default() };

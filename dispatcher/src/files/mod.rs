@@ -24,6 +24,9 @@ use crate::{
     streams::{accepted, out_of_reach},
 };
 
+/// How long committing the file that a wait has found may take.
+const COMMIT_TIME: Duration = Duration::from_secs(10 * 60);
+
 /// A file on its way. Its bytes fail rather than end early.
 pub struct Content {
     pub size: u64,
@@ -84,7 +87,7 @@ impl Files<'_> {
         loop {
             let left = deadline.saturating_duration_since(Instant::now());
             let query = [("pattern", pattern.as_str()), ("timeoutMs", &left.as_millis().to_string())];
-            match self.ask_once("/files/wait", &query, left + 20 * PATIENCE).await? {
+            match self.ask_once("/files/wait", &query, left + COMMIT_TIME).await? {
                 None => {
                     let found = self.saved().await?.newest(pattern);
                     return found.ok_or_else(|| none(ErrorCode::SessionEnded, "the session has ended"));
@@ -122,10 +125,26 @@ impl Files<'_> {
         within: Duration,
     ) -> Result<Option<Result<Response, Error>>, Error> {
         let Some(request) = self.request(Method::GET, path).await? else { return Ok(None) };
-        Ok(Some(match timeout(within, request.query(query).send()).await {
-            Ok(response) => accepted(response).await,
-            Err(late) => Err(out_of_reach(late)),
+        Ok(Some(tokio::select! {
+            response = timeout(within, request.query(query).send()) => match response {
+                Ok(response) => accepted(response).await,
+                Err(late) => Err(out_of_reach(late)),
+            },
+            () = self.taken_over() => Err(out_of_reach("it has lost the session")),
         }))
+    }
+
+    /// A worker that hangs, or whose machine is gone, closes no connection.
+    async fn taken_over(self) {
+        let mut first = None;
+        loop {
+            tokio::time::sleep(Duration::from_millis(if first.is_none() { 250 } else { 2000 })).await;
+            if let Ok(record) = self.dispatcher.record(self.namespace, self.session).await
+                && *first.get_or_insert_with(|| record.worker_id.clone()) != record.worker_id
+            {
+                return;
+            }
+        }
     }
 
     async fn request(self, method: Method, path: &str) -> Result<Option<reqwest::RequestBuilder>, Error> {

@@ -32,6 +32,10 @@ impl Task {
         let mut shell = self.record.shell.clone().ok_or_else(Error::shell_disabled)?;
         let ran = self.run_command(op.request, exec, &mut shell).await;
         let next = Record { shell: Some(shell), ..self.record.clone() };
+        if next != self.record {
+            // A rebuild reads the record from the blob store.
+            self.clocks.fold_soon();
+        }
         match ran {
             Ok(result) => self.commit_work(next, op, reply(&result), "the command ran").await,
             Err(Fault::Refused(error)) if next != self.record => {

@@ -1,20 +1,17 @@
 //! The browser's cookies as a Netscape cookie file.
 
+use std::time::Duration;
+
 use drover_browser::Browser;
-use drover_schemas::{
-    Error, ErrorCode,
-    action::{Action, Cookie, Cookies, SetCookies, Step},
-};
-use tokio_util::sync::CancellationToken;
+use drover_schemas::{Error, ErrorCode, action::Cookie};
 
 /// The file's text, and how many cookies it holds.
 pub async fn export(browser: &Browser) -> Result<(String, usize), Error> {
-    let unread = |why: String| ErrorCode::Unavailable.because(format!("the cookies could not be read: {why}"));
-    let step = Step { action: Action::Cookies(Cookies { urls: None }), timeout_ms: Some(10_000) };
-    let result = browser.run(&step, None, &CancellationToken::new()).await;
-    let value = result.value.ok_or_else(|| unread(result.error.unwrap_or_default()))?;
-    let jar: SetCookies = serde_json::from_str(value.get()).map_err(|_| unread("they have an unknown form".into()))?;
-    let lines: Vec<_> = jar.cookies.iter().filter_map(line).collect();
+    let read = tokio::time::timeout(Duration::from_secs(10), browser.cookies()).await;
+    let cookies = read.unwrap_or_else(|_| Err("the browser does not answer".into()));
+    let cookies =
+        cookies.map_err(|why| ErrorCode::Unavailable.because(format!("the cookies could not be read: {why}")))?;
+    let lines: Vec<_> = cookies.iter().filter_map(line).collect();
     Ok((format!("# Netscape HTTP Cookie File\n{}", lines.concat()), lines.len()))
 }
 

@@ -17,18 +17,23 @@ use drover_schemas::{
     workspace::{FileRef, Pattern},
 };
 use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
-use tokio::{net::unix::pipe, time::Instant};
+use tokio::{net::unix::pipe, sync::Semaphore, time::Instant};
 
 use super::{Workspace, on_disk};
 use crate::session::access::Access;
 
-/// For when the kernel has no watches left, or gives no event.
+/// A user has only 128 inotify instances by default, and snapshots need them more. Further waits look every [`POLL`].
+static WATCHERS: Semaphore = Semaphore::const_new(16);
+const POLL: Duration = Duration::from_millis(100);
+/// For when the kernel has no watches left.
 const LOOK_ANYWAY: Duration = Duration::from_secs(1);
 const CHANGES: WatchFlags = WatchFlags::CREATE.union(WatchFlags::MOVED_TO).union(WatchFlags::CLOSE_WRITE);
 
 /// The newest finished file that matches, or `None` if there is none by `deadline`.
 pub async fn until_found(access: &Arc<Access>, pattern: Pattern, deadline: Instant) -> Result<Option<FileRef>, Error> {
-    let watcher = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok().map(Arc::new);
+    let leave = WATCHERS.try_acquire().ok();
+    let watcher =
+        leave.as_ref().and_then(|_| inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok()).map(Arc::new);
     // It reads like a pipe.
     let events = watcher.as_ref().and_then(|it| pipe::Receiver::from_owned_fd_unchecked(it.try_clone().ok()?).ok());
     loop {
@@ -45,7 +50,7 @@ pub async fn until_found(access: &Arc<Access>, pattern: Pattern, deadline: Insta
 }
 
 async fn changed(events: Option<&pipe::Receiver>) {
-    let Some(events) = events else { return std::future::pending().await };
+    let Some(events) = events else { return tokio::time::sleep(POLL).await };
     if events.readable().await.is_ok() {
         while events.try_read(&mut [0; 16 << 10]).is_ok() {}
     }
