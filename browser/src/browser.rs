@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use chromiumoxide::cdp::browser_protocol::browser::GetVersionParams;
-use drover_schemas::{Error, ErrorCode, Limits};
+use drover_schemas::{Error, ErrorCode, Limits, Settings};
 use parking_lot::{Mutex, MutexGuard};
 use serde::Deserialize;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -15,7 +15,7 @@ use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::cdp::{CdpError, Connection, Listener};
-use crate::model::{Model, auto_attach};
+use crate::model::{Model, auto_attach, discover};
 use crate::{BrowserEvent, NetworkLog};
 
 /// How long a Chrome that has started may take to show its first tab.
@@ -34,6 +34,13 @@ pub struct BrowserOptions {
     pub inner_profile: PathBuf,
     pub network: NetworkLog,
     pub limits: Limits,
+}
+
+impl BrowserOptions {
+    /// Chrome escapes all but ASCII, which can make a value three times as long.
+    pub fn max_message_bytes(&self) -> usize {
+        self.limits.max_value_bytes.saturating_mul(3).max(192 << 20)
+    }
 }
 
 /// One Chrome. The pipe closes, and with it Chrome, when the last clone is dropped.
@@ -99,13 +106,21 @@ impl Browser {
         messages: impl AsyncRead + Send + Unpin + 'static,
         options: BrowserOptions,
     ) -> Result<Self, Error> {
-        // Chrome escapes all but ASCII, which can make a value three times as long.
-        let max_message_bytes = options.limits.max_value_bytes.saturating_mul(3).max(192 << 20);
-        let (connection, _pipe) = Connection::open(commands, messages, max_message_bytes);
+        Self::connect_with(commands, messages, options, Settings::default()).await
+    }
+
+    /// With a `cdpUrl` in the settings, the Chrome is an outside one: its tabs are listed, and none is touched.
+    pub async fn connect_with(
+        commands: impl AsyncWrite + Send + Unpin + 'static,
+        messages: impl AsyncRead + Send + Unpin + 'static,
+        options: BrowserOptions,
+        settings: Settings,
+    ) -> Result<Self, Error> {
+        let (connection, _pipe) = Connection::open(commands, messages, options.max_message_bytes());
         let core = Arc::new(Core {
             connection,
             options,
-            model: Mutex::new(Model { next_ref: 1, ..Model::default() }),
+            model: Mutex::new(Model { next_ref: 1, settings, ..Model::default() }),
             changed: Notify::new(),
             events: broadcast::Sender::new(EVENT_BACKLOG),
             creating: tokio::sync::Mutex::default(),
@@ -133,6 +148,9 @@ impl Browser {
             product: String,
         }
 
+        if self.model().settings.is_outside() {
+            return discover(self.connection()).await.map(drop);
+        }
         let version = self.connection().ask::<Version>(None, GetVersionParams {});
         let (version, ..) =
             tokio::try_join!(version, self.core.accept_downloads(None), auto_attach(self.connection(), None))?;

@@ -20,5 +20,6 @@ pub mod view;
 pub use browser::{Browser, BrowserOptions};
 pub use download_watch::DownloadWatch;
 pub use events::BrowserEvent;
+pub use model::Binding;
 pub use network_log::NetworkLog;
 pub use tabs::{TabList, TabView, Undo};

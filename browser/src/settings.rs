@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use chromiumoxide::cdp::browser_protocol::{emulation, fetch, network};
+use chromiumoxide::cdp::browser_protocol::{emulation, network};
 use drover_schemas::{Error, Settings};
 use futures::future::join_all;
 use url::Url;
 
 use crate::Browser;
 use crate::cdp::{CdpError, Connection, Ignored, Reply};
-use crate::model::{Current, Model, Session, SessionKind};
+use crate::model::{Current, Model, Session, SessionKind, interception};
 
 /// How long a change waits for busy pages. Each has it before its next command in any case.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -50,11 +50,14 @@ impl Browser {
         let mut model = self.model();
         let before = std::mem::replace(&mut model.settings, settings.clone());
         if !settings.pin_tab && matches!(model.current, Current::Gone { .. }) {
-            model.current = model.tabs.last().map_or(Current::None, |tab| Current::Tab(tab.target.clone()));
+            let last = model.tabs.last().filter(|_| !settings.is_outside());
+            model.current = last.map_or(Current::None, |tab| Current::Tab(tab.target.clone()));
         }
-        let mut awaited = Sent::new();
+        let mut awaited =
+            Sent::from_iter(intercepting(interception::change(self.connection(), None, &before, settings)));
         for (id, session) in &model.sessions {
-            let sent = send_changes(self.connection(), id, session.kind, &before, settings);
+            let mut sent = send_changes(self.connection(), id, session.kind, &before, settings);
+            sent.extend(intercepting(interception::catch_up(self.connection(), id, &before, settings)));
             let answers = model.tab(&session.tab).is_some_and(|tab| tab.dialog.is_none() && !tab.crashed);
             if answers && session.kind != SessionKind::Worker {
                 awaited.extend(sent);
@@ -62,6 +65,10 @@ impl Browser {
         }
         (before, awaited)
     }
+}
+
+fn intercepting(reply: Option<Reply<Ignored>>) -> Option<(&'static str, Reply<Ignored>)> {
+    reply.map(|reply| ("headers", reply))
 }
 
 pub(crate) fn viewport(settings: &Settings) -> emulation::SetDeviceMetricsOverrideParams {
@@ -92,15 +99,7 @@ pub(crate) fn send_changes(
     if kind == SessionKind::Tab && old.viewport != new.viewport {
         sent.push(("viewport", connection.send(session, viewport(new))));
     }
-    if kind == SessionKind::Tab && checks_tabs(old) != checks_tabs(new) {
-        let reply = if checks_tabs(new) {
-            let documents = fetch::RequestPattern::builder().resource_type(network::ResourceType::Document).build();
-            connection.send(session, fetch::EnableParams::builder().pattern(documents).build())
-        } else {
-            connection.send(session, fetch::DisableParams {})
-        };
-        sent.push(("allowedResourceDomains", reply));
-    }
+    sent.extend(intercepting(interception::change(connection, session, old, new)));
     sent
 }
 
@@ -121,11 +120,6 @@ fn send_regional(connection: &Connection, id: &str, old: &Settings, new: &Settin
         sent.push(("timezone", connection.send(session, zone)));
     }
     sent
-}
-
-/// Whether the egress proxy lets hosts through that a tab may not show.
-fn checks_tabs(settings: &Settings) -> bool {
-    settings.allowed_domains.is_some() && settings.allowed_resource_domains.is_some()
 }
 
 /// Why the session's rules keep `url` out of its tabs, if they do.

@@ -70,7 +70,8 @@ impl Browser {
 
     /// Adds a blank tab after the others, with the session's settings, and gives its target.
     pub async fn open_tab(&self) -> Result<String, CdpError> {
-        let target = self.create(false).await?;
+        let is_outside = self.model().settings.is_outside();
+        let target = if is_outside { self.core.create_outside().await? } else { self.create(false).await? };
         // A navigation would overtake the commands that set the tab up.
         let session = self.model().tab(&target).ok_or(CdpError::Detached)?.session.clone();
         self.connection().send(Some(&session), GetFrameTreeParams {}).await?;

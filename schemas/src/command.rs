@@ -25,6 +25,7 @@ pub enum Command {
 pub enum SessionCommand {
     Update(UpdateSession),
     Actions(Batch),
+    Confirm(crate::Confirm),
     Pause,
     Resume,
     Release,
@@ -46,12 +47,12 @@ pub enum SessionCommand {
 impl SessionCommand {
     /// Whether it resumes a paused session.
     pub fn resumes(&self) -> bool {
-        matches!(self, Self::Actions(_) | Self::Exec(_) | Self::Files(_) | Self::Resume | Self::Move(_) | Self::Open(_))
+        self.acts() || matches!(self, Self::Files(_) | Self::Resume | Self::Move(_) | Self::Open(_))
     }
 
     /// Whether it may act on the outside world. Such a command is never started twice.
     pub fn acts(&self) -> bool {
-        matches!(self, Self::Actions(_) | Self::Exec(_))
+        matches!(self, Self::Actions(_) | Self::Exec(_) | Self::Confirm(crate::Confirm { approve: true, .. }))
     }
 
     /// Whether an ended session still takes it.

@@ -10,6 +10,7 @@ use crate::{
 pub(crate) static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
     [
         sessions(),
+        crate::policy::routes(),
         crate::handover::routes(),
         crate::bulk::routes(),
         crate::shell::routes(),

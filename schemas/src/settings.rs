@@ -1,12 +1,12 @@
 //! A session's settings, and changes to them.
 
-use std::{borrow::Cow, sync::LazyLock};
+use std::{borrow::Cow, collections::BTreeSet, sync::LazyLock};
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Error, Secret, decode, domains::DomainList};
+use crate::{ActionPolicy, CdpUrl, Error, Headers, Secret, action::ActionKind, decode, domains::DomainList};
 
 /// A session's settings.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -38,6 +38,12 @@ pub struct Settings {
     pub allowed_domains: Option<DomainList>,
     /// Further hosts that pages may load or frame, but not open in a tab.
     pub allowed_resource_domains: Option<DomainList>,
+    pub headers: Headers,
+    pub action_policy: Option<ActionPolicy>,
+    /// Actions that are held until a `confirm` command approves them.
+    pub confirm_actions: BTreeSet<ActionKind>,
+    /// The DevTools address of an outside Chrome, which the session uses instead of a browser of its own.
+    pub cdp_url: Option<CdpUrl>,
     /// A change relaunches the browser.
     pub engine: Engine,
     /// Chrome flags, of those that the operator allows. A change relaunches the browser.
@@ -65,6 +71,10 @@ impl Default for Settings {
             proxy: None,
             allowed_domains: None,
             allowed_resource_domains: None,
+            headers: Headers::default(),
+            action_policy: None,
+            confirm_actions: BTreeSet::new(),
+            cdp_url: None,
             engine: Engine::default(),
             args: Vec::new(),
             extensions: Vec::new(),
@@ -111,10 +121,11 @@ pub struct LaunchSettings {
     pub args: Vec<String>,
     pub extensions: Vec<String>,
     pub headed: bool,
+    pub cdp_url: Option<CdpUrl>,
 }
 
 impl LaunchSettings {
-    const NAMES: [&str; 4] = ["engine", "args", "extensions", "headed"];
+    pub(crate) const NAMES: [&str; 5] = ["engine", "args", "extensions", "headed", "cdpUrl"];
 }
 
 /// One setting that a command changed. Secrets are redacted.
@@ -143,17 +154,19 @@ impl Settings {
             args: self.args.clone(),
             extensions: self.extensions.clone(),
             headed: self.headed,
+            cdp_url: self.cdp_url.clone(),
         }
     }
 
     pub fn with_launch(self, launch: LaunchSettings) -> Self {
-        let LaunchSettings { engine, args, extensions, headed } = launch;
-        Self { engine, args, extensions, headed, ..self }
+        let LaunchSettings { engine, args, extensions, headed, cdp_url } = launch;
+        Self { engine, args, extensions, headed, cdp_url, ..self }
     }
 
     /// These settings as a reply may show them.
     pub fn redacted(&self) -> Self {
-        let mut shown = self.clone();
+        let (headers, cdp_url) = (self.headers.redacted(), self.cdp_url.as_ref().map(CdpUrl::redacted));
+        let mut shown = Self { headers, cdp_url, ..self.clone() };
         if let Some(password) = shown.proxy.as_mut().and_then(|proxy| proxy.password.as_mut()) {
             *password = Secret::redacted();
         }
@@ -181,7 +194,7 @@ impl Settings {
         SettingsPatch(fields)
     }
 
-    /// What differs in `next`, each marked as applied.
+    /// What differs in `next`, each marked as applied unless it is ignored.
     pub fn changes(&self, next: &Self) -> Vec<SettingChange> {
         let (before, after) = (self.fields(), next.fields());
         let (from, to) = (self.redacted().fields(), next.redacted().fields());
@@ -189,9 +202,12 @@ impl Settings {
             .zip(to.into_values())
             .filter(|((name, _), _)| before.get(name) != after.get(name))
             .map(|((name, from), to)| {
-                let effect =
-                    if LaunchSettings::NAMES.contains(&name.as_str()) { Effect::Relaunch } else { Effect::Live };
-                SettingChange { name, from, to, applied: true, effect }
+                let effect = match name.as_str() {
+                    name if next.ignores(name) => Effect::Ignored,
+                    name if LaunchSettings::NAMES.contains(&name) => Effect::Relaunch,
+                    _ => Effect::Live,
+                };
+                SettingChange { name, from, to, applied: effect != Effect::Ignored, effect }
             })
             .collect()
     }
@@ -222,6 +238,7 @@ impl Settings {
                 return Err(format!("{name}: must be one line of 1 to 1024 bytes"));
             }
         }
+        self.check_outside()?;
         self.proxy.as_ref().map_or(Ok(()), Proxy::check)
     }
 }
@@ -246,6 +263,13 @@ pub struct SettingsPatch(Map<String, Value>);
 impl SettingsPatch {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    /// Only the settings that need a relaunch.
+    pub fn of_launch(&self) -> Self {
+        let mut fields = self.0.clone();
+        fields.retain(|name, _| LaunchSettings::NAMES.contains(&name.as_str()));
+        Self(fields)
     }
 }
 

@@ -7,6 +7,7 @@ pub mod context;
 pub mod events;
 pub mod fault;
 mod fleet;
+pub mod held;
 pub mod keyring;
 mod options;
 pub mod outcome;

@@ -50,6 +50,8 @@ pub struct Record {
     pub chrome_major: u32,
     /// When its browser last crashed, oldest first.
     pub crashes: Vec<DateTime<Utc>>,
+    #[serde(default, skip_serializing_if = "crate::held::Holds::is_empty")]
+    pub holds: crate::held::Holds,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub login: Option<crate::context::Link>,
 }
@@ -100,6 +102,7 @@ impl Record {
             already_skipped: Vec::new(),
             chrome_major: 0,
             crashes: Vec::new(),
+            holds: Default::default(),
             login: None,
         }
     }
@@ -163,12 +166,15 @@ impl Record {
         self.stop(Status::Paused, limits.paused_retention);
         self.error = Some(stale.reason.clone());
         self.already_skipped = vec![stale];
+        // They may have been approved, and have run, since this copy was made.
+        self.holds = Default::default();
     }
 
     pub fn end(&mut self, reason: EndReason, limits: &Limits) {
         self.stop(Status::Completed, limits.ended_retention);
         self.ended_at = Some(now());
         self.end_reason = Some(reason);
+        self.holds = Default::default();
         self.shell.iter_mut().for_each(|shell| shell.end());
         self.attention = None;
     }

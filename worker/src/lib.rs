@@ -4,6 +4,7 @@ pub mod egress;
 mod http;
 mod inbox;
 mod options;
+mod outside;
 pub mod pool;
 mod presence;
 mod session;

@@ -52,7 +52,9 @@ impl Browser {
                 ActionResult { data: data.map(|data| *data), ..ActionResult::failure(step.name(), code, message) }
             }
         };
-        ActionResult { ms: started.elapsed().as_millis() as u64, effects: run.effects(), ..result }
+        let effects = run.effects();
+        self.core.leave_other_tabs();
+        ActionResult { ms: started.elapsed().as_millis() as u64, effects, ..result }
     }
 
     fn begin(&self, action: &Action) -> (Run<'_>, u64) {
@@ -61,6 +63,7 @@ impl Browser {
         if !matches!(action, Action::Wait(_)) {
             model.last_action = began;
         }
+        self.core.emulate_again(&mut model);
         self.renew_emulation(&model);
         let network_mark = self.core.options.network.mark();
         (
@@ -158,6 +161,9 @@ async fn perform(run: &Run<'_>, action: &Action) -> Outcome {
         Action::Fill(fill) => forms::fill(&run.page().await?, fill).await,
         Action::Select(select) => forms::select(&run.page().await?, select).await,
         Action::Check(check) => forms::check(&run.page().await?, check).await,
+        Action::Upload(_) if run.browser.model().settings.is_outside() => {
+            Err(Failure::new(ActionCode::ActionFailed, "An outside Chrome cannot read the session's workspace."))
+        }
         Action::Upload(upload) => forms::upload(&run.page().await?, upload).await,
         Action::Type(typing) => keyboard::type_text(&run.page().await?, typing).await,
         Action::Press(press) => keyboard::press(&run.page().await?, press).await,

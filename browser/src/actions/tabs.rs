@@ -87,18 +87,31 @@ pub(super) async fn open(run: &Run<'_>, new: &NewTab) -> Outcome {
     Done::new("Opened a tab").with(listing(run).await?)
 }
 
+impl crate::Browser {
+    /// The target of the tab with this id, or else at this index, or else of the current one.
+    pub fn find_tab(&self, index: Option<usize>, id: Option<&str>) -> Option<String> {
+        let model = self.model();
+        let found = match id {
+            Some(id) => model.tabs.iter().find(|tab| tab.id == id),
+            None => index.or(model.current_index()).and_then(|index| model.tabs.get(index)),
+        };
+        found.map(|tab| tab.target.clone())
+    }
+}
+
 fn find(run: &Run<'_>, index: Option<usize>, id: Option<&str>) -> Outcome<String> {
-    let model = run.browser.model();
-    let found = match id {
-        Some(id) => model.tabs.iter().find(|tab| tab.id == id),
-        None => index.or(model.current_index()).and_then(|index| model.tabs.get(index)),
-    };
-    let missing = || format!("There is no such tab among the {} that are open. `tabs` lists them.", model.tabs.len());
-    found.map(|tab| tab.target.clone()).ok_or_else(|| Failure::new(ActionCode::TabGone, missing()))
+    run.browser.find_tab(index, id).ok_or_else(|| {
+        let open = run.browser.model().tabs.len();
+        Failure::new(
+            ActionCode::TabGone,
+            format!("There is no such tab among the {open} that are open. `tabs` lists them."),
+        )
+    })
 }
 
 pub(super) async fn switch(run: &Run<'_>, switch: &SwitchTab) -> Outcome {
     let target = find(run, switch.index, switch.id.as_deref())?;
+    run.browser.core.take_tab(&target).await?;
     run.browser.set_current(&target);
     await_first_page(run, &target).await?;
     Done::new("Switched tabs").with(listing(run).await?)

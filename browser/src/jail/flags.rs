@@ -138,7 +138,7 @@ fn with_features(args: &[String]) -> Result<Vec<String>, Error> {
 }
 
 /// An extension's folder, relative to the workspace.
-fn extension(folder: &str) -> Result<&Path, Error> {
+pub fn extension(folder: &str) -> Result<&Path, Error> {
     let path = Path::new(folder.strip_prefix("/workspace/").unwrap_or(folder));
     let inside = path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
     if !inside || folder.is_empty() || folder.contains([',', '\0']) {

@@ -31,6 +31,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use self::binaries::Binaries;
+pub use self::flags::extension as extension_folder;
 pub use self::folders::Home;
 use self::folders::Scratch;
 pub use self::init::{INIT_COMMAND, init};

@@ -3,6 +3,8 @@
 //! Only the task that reads the pipe applies events. Everything else waits for the model to change.
 
 mod frames;
+pub(crate) mod interception;
+mod outside;
 mod reports;
 mod targets;
 
@@ -13,6 +15,8 @@ use drover_schemas::action::{DialogInfo, Point, TabInfo};
 use serde_json::Value;
 
 pub(crate) use frames::{Fetched, Frame, Navigation, Progress};
+pub use outside::Binding;
+pub(crate) use outside::discover;
 pub(crate) use targets::{Attached, auto_attach};
 
 use crate::cdp::Listener;
@@ -52,6 +56,8 @@ pub(crate) struct Model {
     pub secrets: Secrets,
     /// While Drover creates a tab, pages with no opener wait here: its reply tells which of them is that tab.
     pub unsorted: Option<Vec<Attached>>,
+    /// It has gone back to its tab in an outside Chrome, and no action has run since.
+    pub rebound: bool,
     /// The latest pages that Drover opened for itself.
     pub hidden: VecDeque<String>,
     pub clients: Vec<std::sync::Weak<crate::relay::Shared>>,
@@ -181,7 +187,9 @@ impl Model {
             return;
         }
         let opener = tab.opener.and_then(|opener| self.tab(&opener));
-        self.current = match opener.or(self.tabs.get(index.saturating_sub(1))) {
+        // In an outside Chrome, the neighbour may be somebody else's.
+        let neighbour = self.tabs.get(index.saturating_sub(1));
+        self.current = match opener.into_iter().chain(neighbour).find(|tab| tab.is_attached()) {
             _ if self.settings.pin_tab => Current::Gone { id: tab.id, last_url: tab.main.url },
             Some(next) => Current::Tab(next.target.clone()),
             None => Current::None,

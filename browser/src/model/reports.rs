@@ -1,6 +1,5 @@
 //! Follows a tab's requests and its console.
 
-use chromiumoxide::cdp::browser_protocol::{fetch, network::ErrorReason};
 use chromiumoxide::cdp::js_protocol::runtime::ReleaseObjectGroupParams;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -13,7 +12,6 @@ use crate::browser::Core;
 use crate::cdp::{CdpError, decode};
 use crate::events::shorten;
 use crate::page::{Exception, Remote};
-use crate::settings::why_not_in_a_tab;
 
 /// The fields of all the events about one request.
 #[derive(Default, Deserialize)]
@@ -84,19 +82,6 @@ impl Core {
                 let message = secrets.clean(&decode::<Thrown>(params)?.exception_details.to_text());
                 self.report(tab, |tab| BrowserEvent::PageError { tab, message });
                 self.release_logged_objects(tab, session);
-            }
-            // The egress proxy cannot tell a tab from a frame, so `allowedResourceDomains` is enforced here.
-            "Fetch.requestPaused" => {
-                let RequestEvent { request_id, frame_id, request, .. } = decode(params)?;
-                let url = Url::parse(&request.url).ok().filter(|_| frame_id == tab.target && tab.muted == 0);
-                match url.as_ref().and_then(|url| Some((url, why_not_in_a_tab(&model.settings, url)?))) {
-                    Some((url, reason)) => {
-                        self.record_blocked(url, reason);
-                        let refusal = fetch::FailRequestParams::new(request_id, ErrorReason::BlockedByClient);
-                        self.connection.send(Some(session), refusal)
-                    }
-                    None => self.connection.send(Some(session), fetch::ContinueRequestParams::new(request_id)),
-                };
             }
             _ => {}
         }

@@ -28,10 +28,10 @@ pub(crate) struct TargetInfo {
     #[serde(rename = "type")]
     kind: String,
     #[serde(default)]
-    url: String,
-    opener_id: Option<String>,
+    pub url: String,
+    pub opener_id: Option<String>,
     parent_frame_id: Option<String>,
-    subtype: Option<String>,
+    pub subtype: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -40,10 +40,13 @@ struct Detached {
     session_id: String,
 }
 
+pub(super) fn only_pages() -> target::TargetFilter {
+    target::TargetFilter::new(vec![target::FilterEntry { exclude: None, r#type: Some("page".into()) }])
+}
+
 /// Asks for the browser's pages, or for all that a page starts, each paused before its first script.
 pub(crate) fn auto_attach(connection: &Connection, session: Option<&str>) -> Reply<Ignored> {
-    let pages = target::FilterEntry { exclude: None, r#type: Some("page".into()) };
-    let filter = session.is_none().then(|| target::TargetFilter::new(vec![pages]));
+    let filter = session.is_none().then(only_pages);
     let paused = target::SetAutoAttachParams::new(true, true);
     connection.send(session, target::SetAutoAttachParams { flatten: Some(true), filter, ..paused })
 }
@@ -57,6 +60,16 @@ impl Core {
         let applied = match (method, session.zip(tab.as_deref())) {
             ("Target.attachedToTarget", from) => decode(params).map(|event| self.attached(model, from, event)),
             ("Target.detachedFromTarget", _) => decode(params).map(|event| detached(model, event)),
+            ("Target.targetCreated" | "Target.targetInfoChanged" | "Target.targetDestroyed", None)
+                if model.settings.is_outside() =>
+            {
+                self.on_discovery(model, method, params)
+            }
+            ("Page.downloadWillBegin", _) if model.settings.is_outside() => self.on_outside_download(model, params),
+            ("Fetch.requestPaused", _) => self.on_request_paused(model, session, params),
+            ("Page.frameNavigated", Some((session, tab))) => {
+                self.on_page_event(model, session, tab, method, params).map(|()| self.expel(model, tab))
+            }
             (_, Some((session, tab))) => self.on_page_event(model, session, tab, method, params),
             (_, None) => self.on_download_event(model, method, params),
         };
@@ -78,7 +91,7 @@ impl Core {
             }
             Some((parent, tab)) => self.adopt(model, &event.session_id, SessionKind::Worker, tab, Some(parent)),
             // Drover's other sessions are announced here too.
-            None if info.kind != "page" || model.tab(&info.target_id).is_some() => {}
+            None if info.kind != "page" || model.settings.is_outside() || model.tab(&info.target_id).is_some() => {}
             None => match &mut model.unsorted {
                 Some(unsorted) if info.opener_id.is_none() => unsorted.push(event),
                 _ => self.add_popup(model, event),
@@ -107,16 +120,13 @@ impl Core {
             return;
         }
         let url = asked_for.unwrap_or_else(|| info.url.clone());
-        let at = model.tick();
-        let index = model.tabs.len();
-        self.add_tab(model, event);
-        self.catch_up(&model.tabs[index]);
-        if url.starts_with("http") {
-            model.tabs[index].main.navigation = Some(Navigation { since: at, started: true, by_user: true });
+        if let Ok(url) = url.parse() {
+            // Its request is refused a moment later, when the action that opened it may have ended.
+            self.keeps_out(&model.settings, &url);
         }
-        let url = if url.is_empty() { "about:blank".into() } else { url };
-        let info = TabInfo { index, id: target.clone(), url, title: String::new() };
-        push_bounded(&mut model.popups, 16, Popup { at, target, info, claimed: false });
+        self.add_tab(model, event);
+        model.tabs.last().inspect(|tab| self.catch_up(tab));
+        model.note_popup(url);
     }
 
     pub(crate) fn add_tab(self: &Arc<Self>, model: &mut Model, event: Attached) {
@@ -131,7 +141,14 @@ impl Core {
     }
 
     /// Sets a paused target up and resumes it. Chrome keeps these commands in order, so none is waited for.
-    fn adopt(self: &Arc<Self>, model: &mut Model, id: &str, kind: SessionKind, tab: &str, parent: Option<&str>) {
+    pub(super) fn adopt(
+        self: &Arc<Self>,
+        model: &mut Model,
+        id: &str,
+        kind: SessionKind,
+        tab: &str,
+        parent: Option<&str>,
+    ) {
         let (core, own_id) = (Arc::downgrade(self), id.to_owned());
         let _listener = self.connection.listen(id, move |method, params| {
             if let Some(core) = core.upgrade() {
@@ -167,6 +184,20 @@ impl Core {
         settings::send_changes(connection, id, kind, &unset, &model.settings);
         auto_attach(connection, session);
         connection.send(session, runtime::RunIfWaitingForDebuggerParams {});
+    }
+}
+
+impl Model {
+    /// The last tab is a popup, on its way to `url`.
+    pub(super) fn note_popup(&mut self, url: String) {
+        let (at, index) = (self.tick(), self.tabs.len().saturating_sub(1));
+        let Some(tab) = self.tabs.last_mut() else { return };
+        if url.starts_with("http") {
+            tab.main.navigation = Some(Navigation { since: at, started: true, by_user: true });
+        }
+        let url = if url.is_empty() { "about:blank".into() } else { url };
+        let info = TabInfo { index, id: tab.target.clone(), url, title: String::new() };
+        push_bounded(&mut self.popups, 16, Popup { at, target: tab.target.clone(), info, claimed: false });
     }
 }
 

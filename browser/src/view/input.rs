@@ -174,7 +174,7 @@ impl Viewer {
     }
 
     fn target_of(&self, id: &str) -> Option<String> {
-        self.browser.model().tabs.iter().find(|tab| tab.id == id).map(|tab| tab.target.clone())
+        self.browser.model().tabs.iter().find(|tab| tab.id == id && tab.is_attached()).map(|tab| tab.target.clone())
     }
 
     async fn open_tab(&self) -> Result<(), String> {

@@ -5,6 +5,7 @@ pub(crate) mod contexts;
 mod leases;
 mod log;
 mod ops;
+mod pins;
 mod registry;
 mod sessions;
 

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use drover_browser::NetworkLog;
-use drover_schemas::Settings;
+use drover_schemas::{Error, ErrorCode, Settings};
 use drover_store::address::AddressCheck;
 use futures::future::{Either, try_select};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
@@ -66,6 +66,19 @@ impl Egress {
     /// Serves one of the session's jails, under the session's rules and lease, until this or the proxy is dropped.
     pub fn serve(&self, listener: TcpListener) -> impl Future<Output = Option<()>> + use<> {
         self.stop.token().clone().run_until_cancelled_owned(accept(listener, self.shared.clone()))
+    }
+
+    /// A connection that the worker makes for the session, under the same rules and lease.
+    pub async fn connect(
+        &self,
+        host: &str,
+        port: u16,
+    ) -> Result<impl AsyncRead + AsyncWrite + Send + Unpin + use<>, Error> {
+        let target = Target::new(host, port).ok_or_else(|| Error::invalid("its host is not valid"))?;
+        Route::tunnel_to(&self.shared, &target).await.map_err(|failure| {
+            let code = if failure.is_refusal() { ErrorCode::InvalidRequest } else { ErrorCode::Unavailable };
+            code.because(failure.to_string())
+        })
     }
 
     /// Lets traffic out until `deadline`. After it, traffic is held, and goes on if a later deadline is given.

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use async_nats::Subject;
-use drover_schemas::{CreateSession, Error, SessionId, Settings};
+use drover_schemas::{CreateSession, Error, Session, SessionId};
 use drover_store::{
     bus::{Answer, Call, Handover},
     fault,
@@ -42,7 +42,8 @@ pub async fn create(worker: &Arc<Worker>, call: Call, id: SessionId, body: Creat
 /// The browser comes first, so that a create which fails leaves nothing behind.
 async fn try_create(worker: &Arc<Worker>, call: Call, id: SessionId, body: CreateSession) -> Result<Answer, Fault> {
     let fleet = &worker.fleet;
-    let mut record = Record::new(id, call.namespace, Settings::default().patched(&body.settings)?, &fleet.limits);
+    let (settings, lifecycle) = super::launch_checks::first_settings(&body)?;
+    let mut record = Record::new(id, call.namespace, settings, &fleet.limits);
     record.browser = body.has_browser();
     let (env, setup) = (body.env.unwrap_or_default(), body.setup.unwrap_or_default());
     record.shell = (body.shell == Some(true)).then(|| drover_store::shell::ShellRecord::new(env, setup));
@@ -60,7 +61,7 @@ async fn try_create(worker: &Arc<Worker>, call: Call, id: SessionId, body: Creat
     };
     record.run_on(&worker.holder.worker);
 
-    let (created, sent) = (reply(&record.view()), Instant::now());
+    let (created, sent) = (reply(&Session { lifecycle, ..record.view() }), Instant::now());
     let stored = outcome::to_stored(&created, &call.op, &fleet.spills).await;
     let commit = Commit { head: Some(&head.to_bytes()), outcome: Some((&call.op, &stored)), ..Commit::of(&record) };
     let limit = fleet.limits.max_running;

@@ -13,8 +13,9 @@ use drover_store::{
 use tokio::time::Instant;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
-use super::{Fault, Letter, Task, commit::Save, event_log::Log, handover::wait_for_human, job::Escort, upkeep::at};
-use crate::tenure::Trust;
+use super::{
+    Fault, Letter, Task, commit::Save, event_log::Log, gate::Gate, handover::wait_for_human, job::Escort, upkeep::at,
+};
 
 /// All the values of a batch together may be this many times as large as the largest one.
 const VALUES_IN_A_BATCH: usize = 4;
@@ -24,7 +25,7 @@ struct Run {
     batch: Batch,
     deadline: Option<Instant>,
     interrupt: CancellationToken,
-    trust: Trust,
+    gate: Gate,
     room: usize,
     /// Only for a batch that waits for a person.
     access: Option<std::sync::Arc<super::access::Access>>,
@@ -35,13 +36,15 @@ impl Run {
     async fn perform(mut self) -> Vec<ActionResult> {
         let mut results = Vec::with_capacity(self.batch.actions.len());
         for step in &self.batch.actions {
-            self.trust.assured().await;
             let mut result = match (&step.action, &self.access) {
-                (Action::WaitForHuman(wait), Some(access)) => {
-                    wait_for_human(access, &self.browser, step, wait.reason.clone(), self.deadline, &self.interrupt)
-                        .await
-                }
-                _ => self.browser.run(step, self.deadline, &self.interrupt).await,
+                (Action::WaitForHuman(wait), Some(access)) => match self.gate.refusal(step).await {
+                    Some(refusal) => refusal,
+                    None => {
+                        wait_for_human(access, &self.browser, step, wait.reason.clone(), self.deadline, &self.interrupt)
+                            .await
+                    }
+                },
+                _ => self.gate.run(step, self.deadline, &self.interrupt).await,
             };
             match self.room.checked_sub(result.value.as_ref().map_or(0, |value| value.get().len())) {
                 Some(left) => self.room = left,
@@ -57,7 +60,7 @@ impl Run {
             let stop = !result.ok && (out_of_time || self.batch.continue_on_error != Some(true));
             self.log.push_action(&result);
             results.push(result);
-            if stop {
+            if stop || self.gate.is_holding() {
                 break;
             }
         }
@@ -67,22 +70,21 @@ impl Run {
 
 impl Task {
     pub(super) async fn run_batch(&mut self, letter: &Letter, batch: &Batch) -> Result<Outcome, Fault> {
-        let changes = match (&batch.settings, batch.relaunch == Some(true)) {
-            (None, false) => None,
-            (patch, relaunch) => Some(self.change_settings(&patch.clone().unwrap_or_default(), relaunch).await?),
-        };
+        let mut admission = self.admit(letter, batch).await?;
+        let changes = admission.changes.take();
         let waits = batch.actions.iter().any(|step| matches!(step.action, Action::WaitForHuman(_)));
         let access = waits.then(|| self.access()).transpose()?;
         let Some(live) = &self.live else {
             return Err(Fault::Declined(ErrorCode::Unavailable.because("the browser is gone")));
         };
+        let gate = self.gate(live.browser()?, admission.approved);
         let run = Run {
             browser: live.browser()?.clone(),
             batch: batch.clone(),
             access,
-            deadline: letter.deadline(),
+            deadline: batch.timeout_ms.map(|ms| letter.asked + std::time::Duration::from_millis(ms)),
             interrupt: CancellationToken::new(),
-            trust: self.tenure.trust.clone(),
+            gate: gate.clone(),
             log: self.journal.log.clone(),
             room: self.worker.fleet.limits.max_value_bytes.saturating_mul(VALUES_IN_A_BATCH),
         };
@@ -105,11 +107,13 @@ impl Task {
         let lifecycle = (lifecycle != Lifecycle::default()).then_some(lifecycle);
         let saved = match results {
             Ok(results) if fault::without("commit-before-reply") => Ok((results, None)),
-            Ok(results) => self
-                .save(&mut next, Save::Changes)
-                .await
-                .map(|saved| (results, Some(saved)))
-                .map_err(|error| error.message),
+            Ok(results) => async {
+                self.keep_rest(&mut next, (&gate, &admission), batch, results.0.len()).await?;
+                self.save(&mut next, Save::Changes).await
+            }
+            .await
+            .map(|saved| (results, Some(saved)))
+            .map_err(|error| error.message),
             Err(panic) => Err(panic.to_string()),
         };
         let (next, saved, outcome) = match saved {

@@ -118,6 +118,7 @@ impl Task {
         saved: Option<Saved>,
         outcome: Option<(&Op, &Outcome)>,
     ) -> Result<(), Fenced> {
+        self.renew_pin(&next.settings).await?;
         let telling = self.gather_news(&next, saved.is_some()).await;
         let fleet = &self.worker.fleet;
         let stored = match outcome {

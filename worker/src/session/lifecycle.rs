@@ -124,6 +124,9 @@ impl Task {
 
     /// The fork's record and the command's outcome are written in one step, so a retry never makes a second fork.
     pub(super) async fn fork(&mut self, op: &Op) -> Result<Option<Outcome>, Fault> {
+        if self.record.settings.is_outside() {
+            return Err(ErrorCode::NotSupported.because("the state of an outside Chrome cannot be copied").into());
+        }
         if self.live.is_some() {
             let mut next = self.record.clone();
             let saved = self.save(&mut next, Save::Changes).await?;

@@ -18,7 +18,7 @@ use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Fault, access::Host, jails::Jails};
-use crate::{Worker, egress::Egress, pool::Instance, tenure::Trust};
+use crate::{Worker, egress::Egress, outside::Outside, pool::Instance, tenure::Trust};
 
 /// The names of a snapshot's file trees.
 pub const WORKSPACE: &str = Record::WORKSPACE;
@@ -39,6 +39,8 @@ pub struct Live {
     pub shell: Option<crate::shell::Shell>,
     /// Absent with `browser: false`.
     pub instance: Option<Instance>,
+    /// In its place, with `cdpUrl`.
+    outside: Option<Outside>,
 }
 
 /// A session's folders, its closed egress and its browser, before any of them may act.
@@ -46,6 +48,7 @@ pub struct Launched {
     home: Home,
     egress: Egress,
     instance: Option<Instance>,
+    outside: Option<Outside>,
 }
 
 impl Launched {
@@ -64,13 +67,14 @@ pub async fn launch(worker: &Worker, record: &Record, files: Option<&Snapshot>) 
     if record.shell.is_some() {
         worker.pool.launcher().check_shell().map_err(Fault::Declined)?;
     }
-    if !record.browser {
+    if !record.browser || settings.is_outside() {
         let (home, egress) = (worker.pool.home().map_err(not_here)?, Egress::alone(worker.fleet.addresses.clone()));
         if let Some(snapshot) = files {
             materialize(snapshot, &home).await?;
         }
         egress.set_rules(settings);
-        return Ok(Launched { home, egress, instance: None });
+        let outside = Box::pin(Outside::connect(settings, &home, &egress, &worker.fleet.limits)).await?;
+        return Ok(Launched { home, egress, instance: None, outside });
     }
     let instance = match files {
         // Chrome reads these only when it starts.
@@ -92,7 +96,12 @@ pub async fn launch(worker: &Worker, record: &Record, files: Option<&Snapshot>) 
     };
     instance.egress.set_rules(settings);
     instance.browser.apply(settings).await.map_err(not_here)?;
-    Ok(Launched { home: instance.home.clone(), egress: instance.egress.clone(), instance: Some(instance) })
+    Ok(Launched {
+        home: instance.home.clone(),
+        egress: instance.egress.clone(),
+        instance: Some(instance),
+        outside: None,
+    })
 }
 
 async fn materialize(snapshot: &Snapshot, home: &Home) -> Result<(), Error> {
@@ -117,7 +126,7 @@ pub fn track_profile(snapshot: &mut Snapshot, home: &Home) {
 impl Live {
     /// Lets a launched browser act, and brings the light state back.
     pub async fn start(
-        Launched { home, egress, instance }: Launched,
+        Launched { home, egress, instance, outside }: Launched,
         snapshot: &mut Snapshot,
         mut trust: Trust,
     ) -> Result<(Self, Vec<Skipped>), Fault> {
@@ -126,8 +135,22 @@ impl Live {
         trust.assured().await;
         let jails = Jails::new(instance.as_ref().map(|instance| instance.process.clone()));
         let guard = Some(guard(&jails, &egress, trust));
-        let mut live =
-            Self { host: None, guard, still: Vec::new(), recorder: None, shell: None, home, egress, jails, instance };
+        let mut live = Self {
+            host: None,
+            guard,
+            still: Vec::new(),
+            recorder: None,
+            shell: None,
+            home,
+            egress,
+            jails,
+            instance,
+            outside,
+        };
+        if let Some(outside) = &live.outside {
+            let skipped = outside.restore(snapshot.parts()).await?;
+            return Ok((live, skipped));
+        }
         let Ok(browser) = live.browser() else { return Ok((live, Vec::new())) };
         let (recorder, skipped) = Recorder::restore(browser, snapshot.parts().clone()).await.map_err(|error| {
             if error.code == ErrorCode::SnapshotUnreadable { Fault::Refused(error) } else { Fault::Declined(error) }
@@ -137,13 +160,14 @@ impl Live {
     }
 
     pub fn browser(&self) -> Result<&Browser, Error> {
-        self.instance.as_ref().map(|instance| &instance.browser).ok_or_else(Error::browser_disabled)
+        let own = self.instance.as_ref().map(|instance| &instance.browser);
+        own.or(self.outside.as_ref().map(|outside| &outside.browser)).ok_or_else(Error::browser_disabled)
     }
 
     pub async fn capture(&mut self) -> Result<Parts, Error> {
         match &mut self.recorder {
             Some(recorder) => recorder.get_mut().capture().await,
-            None => Ok(Parts::new()),
+            None => Ok(self.outside.as_ref().map(Outside::capture).unwrap_or_default()),
         }
     }
 
@@ -158,17 +182,19 @@ impl Live {
         if let Some(limit) = self.jails.overfull() {
             return Some(Exit::Limit(limit));
         }
-        let process = &self.instance.as_ref()?.process;
+        let Some(Instance { process, .. }) = &self.instance else { return Some(Exit::Killed) };
         process.kill();
         Some(process.exited().await)
     }
 
     pub async fn died(&self) {
-        let Some(instance) = &self.instance else { return self.jails.until_overfull().await };
+        let Ok(browser) = self.browser() else { return self.jails.until_overfull().await };
+        let exit =
+            futures::future::OptionFuture::from(self.instance.as_ref().map(|instance| instance.process.exited()));
         tokio::select! {
             () = self.jails.until_overfull() => {}
-            _ = instance.process.exited() => {}
-            () = instance.browser.closed() => {}
+            Some(_) = exit => {}
+            () = browser.closed() => {}
         }
     }
 

@@ -43,6 +43,7 @@ impl Letter {
         matches!(
             self.command,
             SessionCommand::Extend(_)
+                | SessionCommand::Confirm(drover_schemas::Confirm { approve: false, .. })
                 | SessionCommand::RotateUrls
                 | SessionCommand::Attention(_)
                 | SessionCommand::Files(_)
@@ -156,6 +157,7 @@ impl Mailbox {
         let mut state = self.state.lock();
         state
             .take(|letter| letter.is_aside() || letter.interrupts_at().is_some_and(|at| at <= now))
+            .or_else(|| state.take(|letter| matches!(letter.command, SessionCommand::Confirm(_))))
             .or_else(|| state.queue.pop_front())
     }
 

@@ -9,20 +9,24 @@ pub mod access;
 mod arrival;
 mod batch;
 mod commit;
+mod confirm;
 mod ending;
 mod event_log;
 mod exec;
 mod files;
+mod gate;
 pub mod guests;
 mod handover;
 mod jails;
 mod job;
 mod journal;
+mod launch_checks;
 mod lifecycle;
 mod live;
 mod login;
 mod mailbox;
 mod moving;
+mod pins;
 mod quota;
 mod settings;
 mod streams;
@@ -150,6 +154,8 @@ impl Task {
         let outcome = match &letter.command {
             SessionCommand::Actions(batch) => self.run_batch(letter, batch).await?,
             SessionCommand::Exec(exec) => self.exec(op, exec).await?,
+            SessionCommand::Confirm(confirm) if confirm.approve => Box::pin(self.approve(letter, confirm)).await?,
+            SessionCommand::Confirm(_) => self.aside(letter).await?,
             SessionCommand::Update(update) => self.update(op, update).await?,
             SessionCommand::Resume => self.commit_and_show(self.record.clone(), None, Some(op)).await?,
             SessionCommand::Pause => self.pause(Some(op)).await?,
@@ -170,6 +176,9 @@ impl Task {
 
     /// Runs a command that need not wait for a batch.
     async fn aside(&mut self, letter: &Letter) -> Result<Outcome, Fault> {
+        if let SessionCommand::Confirm(confirm) = &letter.command {
+            return self.discard(&letter.call.op, confirm).await;
+        }
         if let SessionCommand::Files(edit) = &letter.command {
             return self.edit_file(&letter.call.op, edit).await;
         }

@@ -1,8 +1,7 @@
 //! Changing the settings of a session that exists.
 
 use drover_schemas::{
-    Effect, Error, LaunchSettings, Lifecycle, RestoreReason, Session, SettingChange, SettingChanges, Settings,
-    SettingsPatch, UpdateSession, decode::clip,
+    Effect, Lifecycle, RestoreReason, Session, SettingChange, SettingChanges, Settings, SettingsPatch, UpdateSession,
 };
 use drover_store::{
     outcome::{Outcome, reply},
@@ -10,22 +9,6 @@ use drover_store::{
 };
 
 use super::{Fault, Task, commit::Save, live::Live};
-use crate::Worker;
-
-impl Worker {
-    pub(super) fn check_launch(&self, launch: &LaunchSettings) -> Result<(), Error> {
-        let name = |flag: &str| flag.split('=').next().unwrap_or_default().trim_start_matches('-').to_owned();
-        let allowed =
-            |flag: &&String| flag.starts_with("--") && self.options.allow_args.iter().any(|ok| name(ok) == name(flag));
-        match launch.args.iter().find(|flag| !allowed(flag)) {
-            Some(flag) => Err(Error::invalid(format!(
-                "args: the operator does not allow `--{}` (--allow-args)",
-                clip(&name(flag))
-            ))),
-            None => Ok(()),
-        }
-    }
-}
 
 impl Task {
     pub(super) async fn update(&mut self, op: &Op, update: &UpdateSession) -> Result<Outcome, Fault> {
@@ -49,11 +32,9 @@ impl Task {
         patch: &SettingsPatch,
         relaunch: bool,
     ) -> Result<Vec<SettingChange>, Fault> {
-        let wanted = self.record.settings.patched(patch)?;
-        self.worker.check_launch(&wanted.launch())?;
-        let mut changes = self.record.settings.changes(&wanted);
+        let (wanted, mut changes) = self.wanted_settings(patch).await?;
         if self.live.is_none() || !self.record.browser {
-            changes.iter_mut().for_each(|change| change.applied = change.effect != Effect::Relaunch);
+            changes.iter_mut().for_each(|change| change.applied = change.effect == Effect::Live);
             self.set_in_place(wanted).await?;
             return Ok(changes);
         }
@@ -62,6 +43,26 @@ impl Task {
             self.relaunch(wanted).await?;
         }
         Ok(changes)
+    }
+
+    /// Launch settings are listed, but neither applied nor kept.
+    pub(super) async fn change_settings_but_launch(
+        &mut self,
+        patch: &SettingsPatch,
+    ) -> Result<Vec<SettingChange>, Fault> {
+        let (wanted, mut changes) = self.wanted_settings(patch).await?;
+        changes.iter_mut().for_each(|change| change.applied = change.effect == Effect::Live);
+        self.set_in_place(wanted.with_launch(self.record.settings.launch())).await?;
+        Ok(changes)
+    }
+
+    async fn wanted_settings(&mut self, patch: &SettingsPatch) -> Result<(Settings, Vec<SettingChange>), Fault> {
+        let asked = self.record.settings.patched(patch)?;
+        self.record.settings.check_successor(&asked)?;
+        let (changes, wanted) = (self.record.settings.changes(&asked), asked.heeded());
+        self.worker.check_launch(&wanted.launch())?;
+        self.check_new_extensions(&wanted.extensions).await?;
+        Ok((wanted, changes))
     }
 
     async fn set_in_place(&mut self, settings: Settings) -> Result<(), Fault> {

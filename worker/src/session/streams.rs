@@ -62,6 +62,9 @@ impl Task {
 
     /// Changes nothing, so it has neither an intent nor a stored outcome.
     pub(super) fn ticket(&mut self, purpose: Purpose) -> Outcome {
+        if purpose == Purpose::Cdp && self.record.settings.is_outside() {
+            return Err(ErrorCode::NotSupported.because("the session uses an outside Chrome: connect to its cdpUrl"));
+        }
         self.access()?;
         let claims = format!("{}.{}.{}", self.record.id, self.lease.token(), now().timestamp() + TICKET_SECONDS);
         let signature = self.worker.fleet.keyring.sign(signed_text(purpose, &claims));

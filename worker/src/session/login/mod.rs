@@ -52,6 +52,11 @@ fn admit_check(record: &Record, check: Option<Check<'_>>) -> Result<(), Error> {
 }
 
 fn needs_own_browser(record: &Record) -> Result<(), Error> {
+    if record.settings.is_outside() {
+        return Err(Error::invalid(
+            "cdpUrl: the state of an outside Chrome is neither saved nor restored, so it takes no saved login",
+        ));
+    }
     if record.browser { Ok(()) } else { Err(Error::browser_disabled()) }
 }
 
