@@ -68,6 +68,11 @@ impl Dispatcher {
             return Ok(Some(outcome));
         }
         if let Some(found) = routed.session {
+            if call.op.is_of_job() {
+                return Err(Error::invalid(
+                    "session.name: it is in use; to run a job in that session, give `sessionId`",
+                ));
+            }
             if body.browser.is_some() || body.shell.is_some() {
                 check_same_kind(body, &self.record(&call.namespace, &SessionRef::Id(found.id)).await?)?;
             }

@@ -47,8 +47,7 @@ pub async fn settled(dispatcher: &Dispatcher, state: OpState) -> Option<Outcome>
     match state {
         OpState::New | OpState::Running => None,
         OpState::Done(stored) => outcome::from_stored(stored, &dispatcher.fleet.spills).await,
-        OpState::Mismatch => Some(Err(ErrorCode::IdempotencyMismatch
-            .because("this Idempotency-Key was used for another request in the last 24 hours"))),
+        OpState::Mismatch => Some(Err(Error::idempotency_mismatch())),
         OpState::Unknown => Some(Err(unknown("its worker died while it ran"))),
     }
 }

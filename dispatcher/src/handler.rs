@@ -54,10 +54,19 @@ impl Incoming<'_> {
 
 impl Dispatcher {
     pub async fn handle(&self, incoming: Incoming<'_>) -> Outcome {
+        self.handle_for(incoming, false).await
+    }
+
+    /// `unattended` says that nobody waits for the reply.
+    pub async fn handle_for(&self, incoming: Incoming<'_>, unattended: bool) -> Outcome {
         let _permit = self.admit()?;
         let span = tracing::info_span!("command", request = %incoming.request, command = incoming.route.subject);
         let op = incoming.op()?;
-        let command = incoming.route.decode(incoming.id, incoming.body, &self.fleet.limits)?;
+        let mut command = incoming.route.decode(incoming.id, incoming.body, &self.fleet.limits)?;
+        self.screen_webhooks(&command).await?;
+        if let Command::Session(_, SessionCommand::Actions(batch)) = &mut command {
+            batch.unattended = unattended;
+        }
         self.execute(&Call { namespace: incoming.namespace, op }, command).instrument(span).await
     }
 
@@ -83,6 +92,12 @@ impl Dispatcher {
             }
             Command::Bulk(bulk) => self.bulk(call, bulk).await,
             Command::Context(command) => Box::pin(self.context_command(call, command)).await,
+            Command::Job(command) => self.job_command(call, command).await,
+            Command::ReadLog(session, query) => reply(&self.read_log(&call.namespace, session, &query).await?),
+            Command::WebhookSecret => {
+                let secret = patiently(|| self.fleet.redis.webhook_secret(&call.namespace)).await?;
+                reply(&drover_schemas::WebhookSecret { secret })
+            }
             Command::ListWorkers => {
                 reply(&Workers { data: patiently(|| async { Ok(self.fleet.redis.workers(None).await?) }).await? })
             }

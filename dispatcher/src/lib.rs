@@ -1,13 +1,16 @@
 //! Drover's dispatcher: the doors, placement and the background duties. It keeps nothing, so any number can run.
 
+mod background;
 mod bulk;
 mod contexts;
 mod create;
 mod delivery;
 mod doors;
+mod events;
 mod exec;
 mod files;
 mod handler;
+mod jobs;
 mod keys;
 mod listing;
 mod options;
@@ -31,6 +34,7 @@ struct Dispatcher {
     /// Without a slash at its end.
     public_url: String,
     in_flight: Semaphore,
+    background: background::Background,
     sockets: doors::sockets::Sockets,
 }
 
@@ -46,13 +50,21 @@ pub async fn run(options: Options, stop: CancellationToken) -> Result<(), StartE
     let url = format!("http://{address}");
     let public_url = options.public_url.as_ref().map_or(&*url, |url| url.as_str().trim_end_matches('/')).to_owned();
     let sockets = doors::sockets::Sockets::new(options.embed_origins.clone(), stop.clone());
-    let dispatcher =
-        Arc::new(Dispatcher { fleet, keys, public_url, sockets, in_flight: Semaphore::new(options.max_in_flight) });
+    let background = background::Background::new(options.job_headroom, stop.clone());
+    let dispatcher = Arc::new(Dispatcher {
+        fleet,
+        keys,
+        public_url,
+        sockets,
+        background,
+        in_flight: Semaphore::new(options.max_in_flight),
+    });
 
+    let duties = background::start(&dispatcher).await?;
     let nats = doors::nats::Door::open(dispatcher.clone()).await?;
     let _sweeper = AbortOnDropHandle::new(tokio::spawn(sweeper::run(dispatcher.clone())));
     println!("{}", serde_json::json!({"url": url}));
     tracing::info!(%url, "dispatcher is serving");
-    tokio::join!(nats.serve(stop.clone()), doors::http::serve(dispatcher, listener, stop));
+    tokio::join!(duties.join_all(), nats.serve(stop.clone()), doors::http::serve(dispatcher, listener, stop));
     Ok(())
 }

@@ -23,6 +23,9 @@ pub struct Options {
     /// Commands that one dispatcher works on at once. More get `busy`
     #[arg(long, default_value_t = 10_000)]
     pub max_in_flight: usize,
+    /// The percentage of the fleet's capacity that jobs leave to other sessions
+    #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u8).range(0..=100))]
+    pub job_headroom: u8,
     #[command(flatten)]
     pub common: drover_store::Options,
 }

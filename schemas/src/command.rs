@@ -15,6 +15,9 @@ pub enum Command {
     Bulk(crate::bulk::Bulk),
     Context(crate::context::ContextCommand),
     ListWorkers,
+    Job(crate::JobCommand),
+    ReadLog(SessionRef, crate::ReadLog),
+    WebhookSecret,
     Drain { worker: WorkerId, draining: bool },
 }
 

@@ -89,6 +89,10 @@ impl Error {
         ErrorCode::ShellDisabled.because("this session has no shell: create one with `shell: true`")
     }
 
+    pub fn idempotency_mismatch() -> Self {
+        ErrorCode::IdempotencyMismatch.because("this Idempotency-Key was used for another request in the last 24 hours")
+    }
+
     pub fn no_capacity() -> Self {
         ErrorCode::NoCapacity.because("no worker has room: pause or release a session, or add a worker")
     }

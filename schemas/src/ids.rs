@@ -88,19 +88,36 @@ checked_text!(
     |text| token("worker id", text)
 );
 
+checked_text!(
+    /// Up to 128 Unicode letters and numbers, `-`, `_` and `:`. Compared in NFC.
+    JobId,
+    |text| word("job id", text, &['-', '_', ':'])
+);
+
+impl JobId {
+    pub fn of(id: Uuid) -> Self {
+        Self(id.to_string())
+    }
+}
+
 fn name(text: &str) -> Result<String, Error> {
+    match text.parse::<SessionId>() {
+        Ok(_) => Err(Error::invalid(format!("`{text}` is not a valid name: it looks like an id"))),
+        Err(_) => word("name", text, &['-', '_']),
+    }
+}
+
+/// Letters, numbers and `signs`, in NFC.
+fn word(what: &str, text: &str, signs: &[char]) -> Result<String, Error> {
     const LONGEST: usize = 128;
-    let refuse = |why: &str| Err(Error::invalid(format!("`{}` is not a valid name: {why}", clip(text))));
+    let refuse = |why: &str| Err(Error::invalid(format!("`{}` is not a valid {what}: {why}", clip(text))));
     let name: String = text.nfc().take(LONGEST + 1).collect();
     // Many scripts write their letters with combining marks, which NFC leaves apart.
-    let fits =
-        |(at, c): &(usize, char)| c.is_alphanumeric() || matches!(c, '-' | '_') || *at > 0 && is_combining_mark(*c);
+    let fits = |(at, c): &(usize, char)| c.is_alphanumeric() || signs.contains(c) || *at > 0 && is_combining_mark(*c);
     if !(1..=LONGEST).contains(&name.chars().count()) {
         refuse(&format!("it must have 1 to {LONGEST} characters"))
     } else if let Some((_, bad)) = name.char_indices().find(|c| !fits(c)) {
-        refuse(&format!("it has {bad:?}, and only letters, numbers, `-` and `_` are allowed"))
-    } else if name.parse::<SessionId>().is_ok() {
-        refuse("it looks like an id")
+        refuse(&format!("it has {bad:?}, and only letters, numbers and `{}` are allowed", String::from_iter(signs)))
     } else {
         Ok(name)
     }

@@ -14,6 +14,8 @@ mod files;
 mod handover;
 mod headers;
 mod ids;
+mod job;
+mod job_routes;
 mod job_run;
 mod limits;
 mod outside;
@@ -37,7 +39,8 @@ pub use event::{Event, EventType, LogEntry, LogKind, LogPage, Position, ReadLog}
 pub use files::json_schemas;
 pub use handover::{HandOver, Reason, SessionUrls};
 pub use headers::Headers;
-pub use ids::{Name, Namespace, SessionId, SessionRef, WorkerId};
+pub use ids::{JobId, Name, Namespace, SessionId, SessionRef, WorkerId};
+pub use job::*;
 pub use job_run::{RunId, RunReport};
 pub use limits::Limits;
 pub use outside::CdpUrl;

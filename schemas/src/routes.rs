@@ -17,6 +17,7 @@ pub(crate) static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
         crate::workspace::routes(),
         crate::context::routes(),
         workers(),
+        crate::job_routes::routes(),
     ]
     .into_iter()
     .flatten()

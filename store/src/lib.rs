@@ -8,6 +8,7 @@ pub mod events;
 pub mod fault;
 mod fleet;
 pub mod held;
+pub mod job;
 pub mod keyring;
 mod options;
 pub mod outcome;

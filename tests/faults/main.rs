@@ -4,6 +4,7 @@ mod chaos;
 mod checker;
 mod counter;
 mod deploys;
+mod jobs;
 mod model;
 mod outages;
 mod steps;

@@ -41,6 +41,8 @@ fn router() -> Router<Arc<Dispatcher>> {
         .route("/healthz", get(async || axum::Json(serde_json::json!({"ok": true}))))
         .route("/readyz", get(ready))
         .merge(super::sockets::routes())
+        .route(crate::events::log::STREAM_PATH, get(crate::events::log::stream))
+        .route(crate::jobs::view::SCREENSHOT_PATH, get(crate::jobs::view::screenshot))
         .route(refs::PATH, get(refs::fetch))
         .route(route("session.{id}.exec").path, axum::routing::post(crate::exec::serve))
         .merge(crate::files::http::router());

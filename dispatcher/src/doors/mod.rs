@@ -7,7 +7,7 @@ pub mod sockets;
 
 use drover_schemas::{Error, ErrorCode, Limits};
 
-fn too_large(limits: &Limits) -> Error {
+pub fn too_large(limits: &Limits) -> Error {
     ErrorCode::PayloadTooLarge
         .because(format!("the request is larger than the limit of {} bytes", limits.max_request_bytes))
 }

@@ -66,7 +66,9 @@ impl Door {
 async fn answer(dispatcher: Arc<Dispatcher>, message: Message) {
     let request = Uuid::now_v7();
     let outcome = command(&dispatcher, &message, request).await;
-    let Some(subject) = message.reply.filter(|subject| may_reply_to(subject)) else { return };
+    let Some(subject) = reply_subject(&message).cloned() else {
+        return dispatcher.tell_outcome(&message.subject, idempotency_key(&message), request, outcome).await;
+    };
     let fitted = match outcome {
         Ok(json) => dispatcher.fit(json, dispatcher.fleet.bus.largest_message(), REF_TIME).await,
         failed => failed,
@@ -84,13 +86,25 @@ async fn command(dispatcher: &Dispatcher, message: &Message, request: Uuid) -> O
         return Err(too_large(limits));
     }
     let body = decode::json(&message.payload, limits.max_nesting.into())?;
+    let idempotency_key = idempotency_key(message).map(str::as_bytes);
+    let incoming = Incoming { request, namespace, route, id, body, idempotency_key };
+    // An outcome that nobody waits for may be published, where a signed URL has no place.
+    if message.reply.is_some() {
+        dispatcher.handle_and_sign(incoming).await
+    } else {
+        dispatcher.handle_for(incoming, reply_subject(message).is_none()).await
+    }
+}
+
+fn reply_subject(message: &Message) -> Option<&async_nats::Subject> {
+    message.reply.as_ref().filter(|subject| may_reply_to(subject))
+}
+
+fn idempotency_key(message: &Message) -> Option<&str> {
     let key = message.headers.iter().flat_map(|headers| headers.iter()).find_map(|(name, values)| {
         AsRef::<str>::as_ref(name).eq_ignore_ascii_case("idempotency-key").then(|| values.first()).flatten()
     });
-    let idempotency_key = key.map(|key| key.as_str().as_bytes());
-    let incoming = Incoming { request, namespace, route, id, body, idempotency_key };
-    // An outcome that nobody waits for may be published, where a signed URL has no place.
-    if message.reply.is_some() { dispatcher.handle_and_sign(incoming).await } else { dispatcher.handle(incoming).await }
+    key.map(|value| value.as_str())
 }
 
 fn resolve(subject: &str) -> Result<(Namespace, &'static Route, &str), Error> {

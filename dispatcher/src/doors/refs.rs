@@ -8,7 +8,10 @@ use axum::{
 };
 use bytes::Bytes;
 use drover_schemas::{Error, ErrorCode};
-use drover_store::outcome::{Outcome, reply};
+use drover_store::{
+    events::raw,
+    outcome::{Outcome, reply},
+};
 use serde_json::{json, value::RawValue};
 use uuid::Uuid;
 
@@ -21,12 +24,8 @@ const SMALL: usize = 4096;
 
 type Object = BTreeMap<String, Box<RawValue>>;
 
-fn raw(value: &impl serde::Serialize) -> Box<RawValue> {
-    serde_json::value::to_raw_value(value).expect("JSON values serialise")
-}
-
-fn signed_text(name: &str) -> String {
-    format!("ref {name}")
+fn signed_text(path: &str, name: &str) -> String {
+    format!("ref {path} {name}")
 }
 
 impl Dispatcher {
@@ -73,10 +72,27 @@ impl Dispatcher {
 
     async fn refer(&self, json: Bytes, keep: Duration) -> Result<serde_json::Value, Error> {
         let size = json.len();
-        let name = self.fleet.spills.put(json, keep).await?;
-        let signature = self.fleet.keyring.sign(signed_text(&name));
-        let url = format!("{}{}?signature={signature}", self.public_url, PATH.replace("{name}", &name));
-        Ok(json!({"ref": {"url": url, "size": size}}))
+        Ok(self.reference(&self.fleet.spills.put(json, keep).await?, size))
+    }
+
+    /// What stands in the place of JSON that is in the blob store.
+    pub fn reference(&self, name: &str, size: usize) -> serde_json::Value {
+        json!({"ref": {"url": self.spill_url(PATH, name), "size": size}})
+    }
+
+    /// The signed URL of a short-lived object, at a `path` that has `{name}` in it.
+    pub fn spill_url(&self, path: &str, name: &str) -> String {
+        let signature = self.fleet.keyring.sign(signed_text(path, name));
+        format!("{}{}?signature={signature}", self.public_url, path.replace("{name}", name))
+    }
+
+    /// The object behind such a URL.
+    pub async fn signed_spill(&self, path: &str, name: &str, query: Option<&str>) -> Outcome {
+        let signature = query.and_then(|query| query.strip_prefix("signature=")).unwrap_or_default();
+        match self.fleet.keyring.verify(signed_text(path, name), signature) {
+            true => self.fleet.spills.get(name).await,
+            false => Err(ErrorCode::Unauthorized.because("the URL's signature is wrong")),
+        }
     }
 }
 
@@ -85,10 +101,5 @@ pub async fn fetch(
     Path(name): Path<String>,
     RawQuery(query): RawQuery,
 ) -> Response {
-    let signature = query.as_deref().and_then(|query| query.strip_prefix("signature=")).unwrap_or_default();
-    let outcome = match dispatcher.fleet.keyring.verify(signed_text(&name), signature) {
-        true => dispatcher.fleet.spills.get(&name).await,
-        false => Err(ErrorCode::Unauthorized.because("the URL's signature is wrong")),
-    };
-    respond(outcome, Uuid::now_v7())
+    respond(dispatcher.signed_spill(PATH, &name, query.as_deref()).await, Uuid::now_v7())
 }

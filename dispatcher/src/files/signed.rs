@@ -50,7 +50,6 @@ impl Link {
 
 impl Dispatcher {
     /// A URL from which anybody can read one file until `until`. It resumes nothing, and outlasts the session's end.
-    #[allow(dead_code)]
     pub fn file_url(&self, namespace: &Namespace, session: SessionId, path: &str, until: DateTime<Utc>) -> String {
         self.url_of(&Link::new(namespace, session, path, until))
     }

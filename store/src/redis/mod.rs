@@ -1,18 +1,26 @@
 //! Session records, leases and the registry of workers. Every change is one Lua script.
 
+mod claims;
 mod connection;
 pub(crate) mod contexts;
+mod hooks;
+mod jobs;
 mod leases;
 mod log;
 mod ops;
+mod outbox;
 mod pins;
 mod registry;
 mod sessions;
 
+pub use claims::{Claim, ClaimState, Settled, Settlement};
 pub use connection::{Redis, RedisError};
+pub use hooks::{Hook, HookRoom, Post, Tried};
+pub use jobs::{Filing, NewJob};
 pub use leases::{Acquired, Commit, Created, Fenced, Holder, Lease, Reclaimed, Renewal};
 pub use log::LogPart;
 pub use ops::{Op, OpState};
+pub use outbox::{OutboxEntry, Outgoing};
 pub use sessions::{Found, Listed, Owner, Routed, Sweep};
 
 /// The scripts in `lua/NAME.lua` as one, after the prelude.

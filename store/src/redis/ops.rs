@@ -59,7 +59,7 @@ impl Op {
     }
 
     /// A step of a job's attempt, which any dispatcher may take up. What is known of it is deleted when the attempt ends.
-    pub fn of_job(job: &str, run: &RunId, step: &str) -> Self {
+    pub(super) fn of_job(job: &str, run: &RunId, step: &str) -> Self {
         let (key, keep) = (format!("drover:op:{}:{step}", run.0), 30 * Self::KEPT_WITH_KEY.as_millis() as u64);
         Self { request: Uuid::now_v7(), key, print: step.into(), keep, job: Some(Box::new((job.into(), run.clone()))) }
     }
