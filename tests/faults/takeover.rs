@@ -122,6 +122,21 @@ async fn a_batch_whose_browser_crashes_acknowledges_nothing() {
 }
 
 #[tokio::test]
+async fn the_time_in_which_no_worker_ran_does_not_count_towards_expiry() {
+    let cluster = Plan { workers: 1, ..plan() }.start().await;
+    let session = cluster.create(json!({})).await;
+    let before = session.get().await["expiresAt"].clone();
+    cluster.workers[0].kill().await;
+    let mut redis = cluster.connect_redis().await;
+    let an_hour_earlier = ["drover:leases", "-3600000", &session.id];
+    redis::cmd("ZINCRBY").arg(&an_hour_earlier).exec_async(&mut redis).await.unwrap();
+    cluster.workers[0].start().await;
+    let after = until(&session, |record| record["recoveries"] == 1).await["expiresAt"].clone();
+    let time = |text: serde_json::Value| serde_json::from_value::<chrono::DateTime<chrono::Utc>>(text).unwrap();
+    assert!((59..=62).contains(&(time(after) - time(before)).num_minutes()));
+}
+
+#[tokio::test]
 async fn with_no_room_to_take_over_a_session_is_paused_and_keeps_all() {
     let (cluster, site) = (plan().flag("capacity", "1").start().await, counter::site().await);
     let (session, neighbour) = (open(&cluster, &site, 0).await, cluster.create(json!({})).await);

@@ -109,6 +109,10 @@ impl Desk {
                 Ok(slot) => self.clone().reserve(offer, slot),
                 Err(reason) => Answer::Declined(reason),
             },
+            Request::Unreserve { offer } => {
+                self.reservations.lock().remove(&offer);
+                Answer::Reroute
+            }
             Request::Receive(handover) => {
                 let slot = self.reservations.lock().remove(&handover.offer);
                 session::receive(worker, handover, slot, reply_to).await?

@@ -24,7 +24,7 @@ pub struct Renewer {
 
 struct Signals {
     lease: (SessionId, u64),
-    trust: watch::Sender<Instant>,
+    trust: watch::Sender<Span>,
     lost: CancellationToken,
     unreachable: CancellationToken,
 }
@@ -40,7 +40,14 @@ pub struct Tenure {
 
 /// Until when nobody else can hold the lease, by this machine's monotonic clock.
 #[derive(Clone)]
-pub struct Trust(watch::Receiver<Instant>);
+pub struct Trust(watch::Receiver<Span>);
+
+#[derive(Clone, Copy)]
+struct Span {
+    /// When trust last came back after running out.
+    since: Option<Instant>,
+    until: Instant,
+}
 
 impl Trust {
     /// For a session that has no record yet, which nobody else can run.
@@ -49,7 +56,13 @@ impl Trust {
     }
 
     pub fn until(&mut self) -> Instant {
-        *self.0.borrow_and_update()
+        self.0.borrow_and_update().until
+    }
+
+    /// Whether trust has not run out at any time from `start` to now.
+    pub fn unbroken_since(&self, start: Instant) -> bool {
+        let Span { since, until } = *self.0.borrow();
+        since.is_none_or(|since| since <= start) && Instant::now() < until
     }
 
     /// Waits for a renewal after the one that [`Self::until`] told of. None comes once the tenure is over.
@@ -87,7 +100,7 @@ impl Renewer {
     /// `sent` is a time before the lease was asked for. `lost` is cancelled when another holder has it.
     pub fn keep(&self, lease: &Lease, sent: Instant, lost: CancellationToken) -> Tenure {
         let (key, lease) = (Uuid::new_v4(), (lease.session(), lease.token()));
-        let (trust, trusting) = watch::channel(trusted_until(sent, self.ttl));
+        let (trust, trusting) = watch::channel(Span { since: None, until: trusted_until(sent, self.ttl) });
         let unreachable = CancellationToken::new();
         self.leases.lock().insert(key, Signals { lease, trust, lost, unreachable: unreachable.clone() });
         Tenure { leases: self.leases.clone(), key, trust: Trust(trusting), unreachable }
@@ -118,7 +131,11 @@ async fn renew(redis: Redis, holder: Holder, leases: Weak<Leases>) {
                 (None, _) => {}
                 (Some(signals), Renewal::Lost) => signals.lost.cancel(),
                 (Some(signals), renewal) => {
-                    signals.trust.send_replace(trusted_until(sent, holder.ttl));
+                    signals.trust.send_modify(|span| {
+                        let now = Instant::now();
+                        span.since = (span.until <= now).then_some(now).or(span.since);
+                        span.until = trusted_until(sent, holder.ttl);
+                    });
                     if renewal == Renewal::Unreachable {
                         signals.unreachable.cancel();
                     }

@@ -39,6 +39,10 @@ pub enum Request {
     Reserve {
         offer: Uuid,
     },
+    /// That move is off.
+    Unreserve {
+        offer: Uuid,
+    },
     /// Take the session for which a place was reserved.
     Receive(Handover),
     Drain(bool),

@@ -5,6 +5,7 @@ use std::{
     time::Duration,
 };
 
+use chrono::TimeDelta;
 use drover_schemas::{SessionId, WorkerId};
 use redis::Script;
 use serde_json::{Value, json};
@@ -118,6 +119,16 @@ impl<'a> Commit<'a> {
     }
 }
 
+/// Time in which no worker was there to take a session over is not running time. Otherwise an outage of the whole fleet
+/// would be followed by the expiry of its sessions.
+fn after_outage(mut record: Record, orphaned: TimeDelta) -> Record {
+    if let Some(since) = record.running_since.as_mut().filter(|_| orphaned > TimeDelta::seconds(30)) {
+        *since += orphaned;
+        record.expires_at += orphaned;
+    }
+    record
+}
+
 /// Milliseconds until a session that is not running has outlived its retention.
 fn due_in(record: &Record) -> u64 {
     (record.expires_at - now()).num_milliseconds().max(0).unsigned_abs()
@@ -172,10 +183,12 @@ impl Redis {
         offer: Option<Uuid>,
     ) -> Result<Option<Acquired>, RedisError> {
         let args = holder.args(json!({"id": id, "nonce": Uuid::new_v4(), "offer": offer}));
-        let granted: Option<(u64, Vec<u8>, Vec<u8>, u32)> = self.run(script!("acquire"), &args, &[]).await?;
-        Ok(granted.map(|(token, record, head, tries)| Acquired {
+        let granted: Option<(u64, Vec<u8>, Vec<u8>, u32, i64)> = self.run(script!("acquire"), &args, &[]).await?;
+        Ok(granted.map(|(token, record, head, tries, orphaned_ms)| Acquired {
             lease: Lease::granted(id, token),
-            record: self.open_record(id, &record),
+            record: self
+                .open_record(id, &record)
+                .map(|record| after_outage(record, TimeDelta::milliseconds(orphaned_ms))),
             head,
             tries,
         }))

@@ -25,6 +25,11 @@ impl Head {
         self.journal.is_empty()
     }
 
+    /// Whether any of this state is in the blob store.
+    pub fn has_objects(&self) -> bool {
+        self.manifest.is_some()
+    }
+
     /// Empty for the default head.
     pub fn to_bytes(&self) -> Vec<u8> {
         if *self == Self::default() {

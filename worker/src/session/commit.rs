@@ -59,7 +59,13 @@ impl Task {
         self.clocks.note_save();
         let mut parts = None;
         if let Some(live) = &mut self.live {
-            parts = Some(live.capture().await?);
+            // Pages that were frozen for part of a capture would pass for hung ones, and keep their older state.
+            while parts.is_none() {
+                self.tenure.trust.assured().await;
+                let started = tokio::time::Instant::now();
+                let captured = live.capture().await;
+                parts = self.tenure.trust.unbroken_since(started).then_some(captured).transpose()?;
+            }
             next.checkpoint_at = Some(now());
             if how == Save::Last {
                 live.hold_still().await;
@@ -139,18 +145,21 @@ impl Task {
         self.record = next;
         self.spread(telling);
         self.tell_streams();
-        if let Some(saved) = saved {
-            self.clocks.note_commit(head.is_some(), saved.folded);
-            self.head = saved.head;
-            if let Some(snapshot) = &mut self.snapshot {
-                snapshot.committed();
-                if snapshot.has_garbage() {
-                    // What this misses, a sweep takes.
-                    self.worker.tasks.spawn(snapshot.collect());
-                }
+        saved.into_iter().for_each(|saved| self.settle(saved));
+        Ok(())
+    }
+
+    /// Notes that Redis has `saved`'s head.
+    pub(super) fn settle(&mut self, saved: Saved) {
+        self.clocks.note_commit(!self.is_unchanged(&saved), saved.folded);
+        self.head = saved.head;
+        if let Some(snapshot) = &mut self.snapshot {
+            snapshot.committed();
+            if snapshot.has_garbage() {
+                // What this misses, a sweep takes.
+                self.worker.tasks.spawn(snapshot.collect());
             }
         }
-        Ok(())
     }
 
     /// Commits, with the session as `op`'s reply.

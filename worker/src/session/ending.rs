@@ -38,11 +38,16 @@ impl Task {
                 Saved::folded(Head::default())
             }
         };
+        let had_objects = self.head.has_objects();
         let shown = self.commit_and_show(next, Some(saved), op).await?;
         (self.over, self.live) = (true, None);
         self.leave_login().await;
-        // Before the reply, which says that the state is deleted. If the store is away, a later tidying deletes it.
-        let _ = sweep(&self.worker.fleet, &self.lease, &self.record, &self.head).await;
+        if had_objects {
+            // Before the reply, which says that the state is deleted. If the store is away, a later tidying deletes it.
+            let _ = sweep(&self.worker.fleet, &self.lease, &self.record, &self.head).await;
+        } else {
+            self.sweep_later();
+        }
         Ok(shown)
     }
 

@@ -40,7 +40,13 @@ impl Task {
         let (acquire_ms, capturing) = (ms(started), Instant::now());
 
         let mut next = self.record.clone();
-        let mut saved = self.save(&mut next, Save::Last).await.map_err(|error| still_running("moved", error))?;
+        let mut saved = match self.save(&mut next, Save::Last).await {
+            Ok(saved) => saved,
+            Err(error) => {
+                let _ = self.worker.fleet.bus.ask(&target, &Request::Unreserve { offer }, PROMPTLY).await;
+                return Err(still_running("moved", error).into());
+            }
+        };
         saved.offer = Some(offer);
         self.commit(next, Some(saved), None).await?;
         fault::step("move.offered");

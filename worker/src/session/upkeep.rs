@@ -180,12 +180,10 @@ impl Task {
 
     /// Commits what pages have changed by themselves, if anything.
     pub(super) async fn autosave(&mut self) -> Result<(), Fenced> {
-        // A frozen page cannot be read.
-        self.tenure.trust.assured().await;
         let fold = self.clocks.fold_at.take_if(|at| *at <= Instant::now()).is_some();
         let mut next = self.record.clone();
         match self.save(&mut next, if fold { Save::Fold } else { Save::Changes }).await {
-            Ok(saved) if self.is_unchanged(&saved) && !self.journal.has_events() => {}
+            Ok(saved) if self.is_unchanged(&saved) && !self.journal.has_events() => self.settle(saved),
             Ok(saved) => self.commit(next, Some(saved), None).await?,
             Err(error) => {
                 tracing::warn!(%error, "an autosave failed");

@@ -5,6 +5,7 @@ if not session.ns then
   return nil
 end
 local token = session.token
+local orphaned = math.max(0, now - (redis.call('ZSCORE', key('leases'), args.id) or now))
 if session.grant ~= args.nonce or session.holder ~= args.worker then
   if args.offer and session.offer ~= args.offer or not args.offer and not takeable(args.id) then
     return nil
@@ -17,4 +18,4 @@ if session.grant ~= args.nonce or session.holder ~= args.worker then
   end
 end
 local stored = fields(hash, 'record', 'head', 'tries')
-return { token, stored.record, stored.head, tonumber(stored.tries or 0) }
+return { token, stored.record, stored.head, tonumber(stored.tries or 0), orphaned }
