@@ -10,6 +10,7 @@ scenarios![
     hidden_text_is_left_out,
     shadow_roots_and_slots_read_as_rendered,
     elements_tell_role_name_state_and_value,
+    documents_that_are_not_html_can_be_read,
 ];
 
 async fn markdown_keeps_the_structure(rig: &Rig) {
@@ -102,4 +103,21 @@ async fn elements_tell_role_name_state_and_value(rig: &Rig) {
     assert_eq!(lines, expected);
     assert_eq!((&value["count"], &value["title"]), (&json!(9), &json!("Form")));
     assert_has(value["text"].as_str().unwrap(), "Intro");
+}
+
+async fn documents_that_are_not_html_can_be_read(rig: &Rig) {
+    for document in [
+        "text/plain,Words",
+        "application/json,[\"Words\"]",
+        "text/xml,<a>Words</a>",
+        "image/svg+xml,<svg xmlns='http://www.w3.org/2000/svg'><a href='x'><text y='20'>Words</text></a></svg>",
+        "text/html,<frameset><frame src='data:text/html,Words'></frameset>",
+    ] {
+        rig.ok(json!({"action": "goto", "url": format!("data:{document}")})).await;
+        for format in ["markdown", "text", "html"] {
+            assert_has(rig.content(format).await, "Words");
+        }
+        rig.elements().await;
+        rig.ok(json!({"action": "wait", "text": "Words"})).await;
+    }
 }

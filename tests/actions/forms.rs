@@ -8,6 +8,7 @@ scenarios![
     every_kind_of_field_takes_its_value,
     a_field_that_cannot_take_a_value_says_so,
     text_never_lands_in_another_field,
+    editors_and_fields_that_act_on_their_text_are_filled,
     checkboxes_and_selects_end_in_the_state_asked_for,
     a_typed_password_is_shown_nowhere,
 ];
@@ -124,4 +125,25 @@ async fn a_typed_password_is_shown_nowhere(rig: &Rig) {
     }
     assert_has(rig.elements().await, "textbox \"Password\" filled");
     assert!(!json!(seen).to_string().contains("hunter2"), "{seen:#?}");
+}
+
+async fn editors_and_fields_that_act_on_their_text_are_filled(rig: &Rig) {
+    rig.put("/done", "Done");
+    rig.show(
+        "<iframe srcdoc='<body contenteditable>old'></iframe>
+        <x-field><template shadowrootmode=open><input></template></x-field>
+        <div id=model contenteditable>old</div><p><input id=reborn oninput=\"parentNode.innerHTML = `<input id=reborn value=${value}>`\"></p>
+        <input id=code oninput=\"location = '/done?late'\"><script>
+        model.onbeforeinput = event => { event.preventDefault(); queueMicrotask(() => model.textContent = event.data) }</script>",
+    )
+    .await;
+    rig.fill("iframe >> body", "one\ntwo").await;
+    for selector in ["x-field", "#model", "#reborn"] {
+        rig.fill(selector, "new").await;
+    }
+    let elements = rig.elements().await;
+    assert_has(&elements, "one two");
+    assert_eq!(elements.matches("value=\"new\"").count(), 3, "{elements}");
+    rig.fill("#code", "123456").await;
+    assert_eq!(rig.content("text").await, "Done");
 }

@@ -8,6 +8,7 @@ scenarios![
     a_card_form_in_a_cross_site_frame_below_the_fold_is_filled,
     nested_turned_and_sandboxed_frames_are_hit,
     a_frame_is_followed_as_it_comes_navigates_and_goes,
+    a_frame_can_lead_the_page_away_or_ask_a_question,
     a_page_has_loaded_only_once_its_innermost_frame_has,
 ];
 
@@ -84,4 +85,21 @@ async fn a_page_has_loaded_only_once_its_innermost_frame_has(rig: &Rig) {
     rig.put("/end", "<script>for (const end = Date.now() + 1200; Date.now() < end; );</script>");
     rig.show("<iframe src=CROSS/b></iframe>").await;
     assert_eq!(rig.evaluate("document.readyState").await, "complete");
+}
+
+async fn a_frame_can_lead_the_page_away_or_ask_a_question(rig: &Rig) {
+    rig.put("/thanks", "Thanks");
+    rig.put("/pay", "<button onclick=\"textContent = confirm()\">Ask</button><form target=_top action=/thanks><input name=late></form><a target=_top href=/thanks?late>Out</a>");
+    let leaving = [click("iframe >> a"), json!({"action": "press", "selector": "iframe >> input", "key": "Enter"})];
+    for action in leaving {
+        rig.show("<div style=height:900px></div><iframe loading=lazy src=CROSS/pay></iframe>").await;
+        assert_eq!(rig.click("iframe >> button").await["dialog"]["type"], "confirm");
+        rig.ok(json!({"action": "dialog", "accept": true})).await;
+        assert_has(rig.content("text").await, "true");
+        assert!(rig.ok(action).await["effects"]["navigated"].is_object());
+        assert_eq!(rig.content("text").await, "Thanks");
+    }
+    // A lazy frame loads only once it is near the viewport.
+    rig.show("<div style=height:20000px></div><iframe loading=lazy src=CROSS/thanks></iframe>").await;
+    rig.click("iframe >> text=Thanks").await;
 }

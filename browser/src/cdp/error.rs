@@ -50,6 +50,10 @@ impl CdpError {
         matches!(self, Self::Detached | Self::Crashed | Self::DocumentGone)
     }
 
+    pub(crate) fn is_undefined_name(&self, name: &str) -> bool {
+        matches!(self, Self::Refused(thrown) if thrown.starts_with(&format!("ReferenceError: {name} ")))
+    }
+
     /// A locale or time zone belongs to a whole process, and the first of its tabs to set one holds it.
     pub(crate) fn is_held_by_another_tab(&self) -> bool {
         matches!(self, Self::Refused(message) if message.contains("already in effect"))

@@ -8,9 +8,10 @@ mod remote;
 pub(crate) mod selector;
 
 use chromiumoxide::cdp::browser_protocol::page::AddScriptToEvaluateOnNewDocumentParams;
-use chromiumoxide::cdp::js_protocol::runtime::{AddBindingParams, CallArgument, CallFunctionOnParams};
+use chromiumoxide::cdp::js_protocol::runtime::{AddBindingParams, CallArgument, CallFunctionOnParams, EvaluateParams};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub(crate) use refs::Refs;
 pub(crate) use remote::{Evaluated, Exception, Remote};
@@ -20,7 +21,7 @@ use crate::cdp::{CdpError, Connection, Reply};
 pub(crate) const WORLD_NAME: &str = "drover-actions";
 
 const HELPERS: &str = concat!(
-    "(() => {\"use strict\";\n",
+    "(() => {\"use strict\"; if (Object.hasOwn(globalThis, \"droverHelpers\")) return;\n",
     include_str!("js/dom.js"),
     include_str!("js/roles.js"),
     include_str!("js/css.js"),
@@ -59,13 +60,19 @@ pub(crate) struct World {
 
 impl World {
     /// Calls a helper of `api.js` now. `arguments` is an array. With `this`, that object comes before them.
-    pub fn start(&self, connection: &Connection, helper: &str, arguments: Value, how: Call) -> Reply<Evaluated> {
+    pub fn start(
+        &self,
+        connection: &Connection,
+        helper: &str,
+        arguments: impl Serialize,
+        how: Call,
+    ) -> Reply<Evaluated> {
         let mut call = CallFunctionOnParams::new(match how {
             Call::On(_) => "function (name, rest) { return droverHelpers[name](this, ...rest); }",
             _ => "(name, rest) => droverHelpers[name](...rest)",
         });
         let argument = |value| CallArgument { value: Some(value), ..CallArgument::default() };
-        call.arguments = Some(vec![argument(helper.into()), argument(arguments)]);
+        call.arguments = Some(vec![argument(helper.into()), argument(json!(arguments))]);
         call.await_promise = Some(true);
         call.return_by_value = Some(!matches!(how, Call::ForObject));
         match how {
@@ -82,7 +89,15 @@ impl World {
         helper: &str,
         arguments: Value,
     ) -> Result<Option<T>, CdpError> {
-        unless_gone(self.start(connection, helper, arguments, Call::ForValue).await.and_then(Evaluated::value))
+        let mut answer = self.start(connection, helper, &arguments, Call::ForValue).await.and_then(Evaluated::value);
+        if answer.as_ref().is_err_and(|error| error.is_undefined_name("droverHelpers")) {
+            // Chrome can make the world and leave it empty, as when a tab moves into the process of its own frame.
+            let install =
+                EvaluateParams { unique_context_id: Some(self.unique_id.clone()), ..EvaluateParams::new(HELPERS) };
+            connection.send(Some(&self.session), install);
+            answer = self.start(connection, helper, &arguments, Call::ForValue).await.and_then(Evaluated::value);
+        }
+        unless_gone(answer)
     }
 }
 

@@ -103,7 +103,17 @@ const droverHelpers = {
         const framed = document.querySelector("iframe, frame") ? ", or enter a frame with `iframe >> …`" : "";
         throw new Obstacle("element_not_found", `nothing matches. Call \`elements\` to see what is there${framed}.`);
       }
-      if (used < parts.length) return { state: "frame", handle: handleRegistry.numberOf(element), used };
+      if (used < parts.length) {
+        // Far from the viewport, a lazy frame would never load.
+        if (
+          element instanceof HTMLIFrameElement &&
+          element.loading === "lazy" &&
+          element.contentDocument?.URL === "about:blank"
+        ) {
+          scrollToElement(element, "nearest");
+        }
+        return { state: "frame", handle: handleRegistry.numberOf(element), used };
+      }
       const findAgain = () => (parts[0].engine === "ref" ? null : resolveParts(parts).element);
       return ready(await ON_ELEMENT[operation](element, given, findAgain));
     }),
