@@ -52,7 +52,7 @@ struct Span {
 impl Trust {
     /// For a session that has no record yet, which nobody else can run.
     pub fn fixed(until: Instant) -> Self {
-        Self(watch::channel(until).1)
+        Self(watch::channel(Span { since: None, until }).1)
     }
 
     pub fn until(&mut self) -> Instant {

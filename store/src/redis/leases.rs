@@ -183,7 +183,8 @@ impl Redis {
         offer: Option<Uuid>,
     ) -> Result<Option<Acquired>, RedisError> {
         let args = holder.args(json!({"id": id, "nonce": Uuid::new_v4(), "offer": offer}));
-        let granted: Option<(u64, Vec<u8>, Vec<u8>, u32, i64)> = self.run(script!("acquire"), &args, &[]).await?;
+        type Granted = (u64, Vec<u8>, Vec<u8>, u32, i64);
+        let granted: Option<Granted> = self.run(script!("acquire"), &args, &[]).await?;
         Ok(granted.map(|(token, record, head, tries, orphaned_ms)| Acquired {
             lease: Lease::granted(id, token),
             record: self
