@@ -37,6 +37,11 @@ export class Fleet {
     return this;
   }
 
+  get nats() {
+    if (!this.#nats) throw new Error("the fleet is not ready");
+    return this.#nats;
+  }
+
   /** @param {Door} door @param {object} [fields] */
   async create(door, fields) {
     const { id } = await this.send(door, "session.create", "POST /v1/sessions", { timeout: 3600, ...fields });

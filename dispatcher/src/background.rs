@@ -1,6 +1,6 @@
 //! The duties for jobs, events and webhooks. Every dispatcher does them, and any may be killed in the middle of one.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use async_nats::jetstream;
 use drover_store::StartError;
@@ -33,9 +33,11 @@ impl Background {
 /// Makes the streams, and starts the duties. They end soon after the dispatcher is told to stop.
 pub async fn start(dispatcher: &Arc<Dispatcher>) -> Result<JoinSet<()>, StartError> {
     let jetstream = jetstream::new(dispatcher.fleet.bus.client.clone());
+    let mut patient = jetstream.clone();
+    patient.set_timeout(Duration::from_secs(30));
     for stream in [intake::stream(), outbox::stream()] {
         let name = stream.name.clone();
-        jetstream.get_or_create_stream(stream).await.map_err(|error| {
+        patient.get_or_create_stream(stream).await.map_err(|error| {
             StartError::new("--nats", format!("cannot make the stream {name}; is JetStream enabled? ({error})"))
         })?;
     }

@@ -62,12 +62,8 @@ impl Dispatcher {
         let _permit = self.admit()?;
         let span = tracing::info_span!("command", request = %incoming.request, command = incoming.route.subject);
         let op = incoming.op()?;
-        let mut command = incoming.route.decode(incoming.id, incoming.body, &self.fleet.limits)?;
-        self.screen_webhooks(&command).await?;
-        if let Command::Session(_, SessionCommand::Actions(batch)) = &mut command {
-            batch.unattended = unattended;
-        }
-        self.execute(&Call { namespace: incoming.namespace, op }, command).instrument(span).await
+        let command = incoming.route.decode(incoming.id, incoming.body, &self.fleet.limits)?;
+        self.execute_and_tell(&Call { namespace: incoming.namespace, op }, command, unattended).instrument(span).await
     }
 
     /// A place among the commands in flight.

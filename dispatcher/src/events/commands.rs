@@ -1,14 +1,14 @@
 //! What commands have to do with events: the outcome of one that nobody waits for, and the webhooks that one names.
 
-use drover_schemas::{Command, Error, Event, EventType, JobCommand, Namespace, SessionCommand};
+use drover_schemas::{Command, Error, ErrorCode, Event, EventType, JobCommand, Namespace, SessionCommand, Webhook};
 use drover_store::{
-    bus::Signal,
+    bus::{Call, Signal},
     events::{EVENT_LIFE, Notice, raw},
     outcome::Outcome,
     parse,
 };
 use serde::Serialize;
-use serde_json::value::RawValue;
+use serde_json::{json, value::RawValue};
 use uuid::Uuid;
 
 use super::{outbox::ENVELOPE, poster::refuse_literal};
@@ -42,20 +42,45 @@ impl Dispatcher {
                 (EventType::CommandFailed, None, Some(Error { request_id: Some(request_id.to_string()), ..error }))
             }
         };
+        let data = raw(&Told { request_id, command, idempotency_key: key, reply, error });
+        self.tell(namespace, Event::new(kind, data), None).await;
+    }
+
+    /// Runs a client's command. A batch's worker announces its reply, but cannot announce that it has none.
+    pub async fn execute_and_tell(&self, call: &Call, mut command: Command, unattended: bool) -> Outcome {
+        self.screen_webhooks(&command).await?;
+        let mut awaited = None;
+        if let Command::Session(session, SessionCommand::Actions(batch)) = &mut command {
+            batch.unattended = unattended;
+            awaited = (unattended || batch.webhook.is_some()).then(|| (session.clone(), batch.webhook.clone()));
+        }
+        let outcome = self.execute(call, command).await;
+        // A caller who hears that nothing ran needs no event.
+        if let (Some((session, webhook)), Err(error)) = (awaited, &outcome)
+            && (unattended || error.code == ErrorCode::OutcomeUnknown)
+        {
+            let session = self.record(&call.namespace, &session).await.ok().map(|record| record.id);
+            let data = raw(&json!({"sessionId": session, "requestId": call.op.request, "error": error}));
+            self.tell(call.namespace.clone(), Event::new(EventType::BatchCompleted, data), webhook).await;
+        }
+        outcome
+    }
+
+    async fn tell(&self, namespace: Namespace, event: Event, webhook: Option<Webhook>) {
+        let webhooks = Vec::from_iter(webhook.filter(|webhook| webhook.wants(event.kind)));
         let told = async {
-            let data = raw(&Told { request_id, command, idempotency_key: key, reply, error });
-            let event = Event::new(kind, self.fleet.spills.stow(data, EVENT_LIFE).await?);
-            let notice = &Notice { namespace, event, webhooks: Vec::new() };
+            let event = event.with(self.fleet.spills.stow(event.data.clone(), EVENT_LIFE).await?);
+            let notice = &Notice { namespace, event, webhooks };
             patiently(|| async { Ok(self.fleet.redis.add_to_outbox(notice).await?) }).await
         };
         match told.await {
             Ok(()) => self.fleet.bus.signal(Signal::Outbox),
-            Err(error) => tracing::warn!(request = %request_id, %error, "a command's outcome was not published"),
+            Err(error) => tracing::warn!(event = event.kind.name(), %error, "an event was not published"),
         }
     }
 
     /// Refuses a webhook whose URL alone shows that it may not be reached. A name is judged at each delivery.
-    pub async fn screen_webhooks(&self, command: &Command) -> Result<(), Error> {
+    async fn screen_webhooks(&self, command: &Command) -> Result<(), Error> {
         let webhooks = match command {
             Command::CreateSession(create) => [create.webhook.as_ref(), None],
             Command::Session(_, SessionCommand::Update(update)) => [update.webhook.iter().flatten().next(), None],

@@ -3,7 +3,7 @@
 use drover_browser::Browser;
 use drover_schemas::{
     Batch, BatchReply, ErrorCode, Lifecycle, SettingChanges,
-    action::{Action, ActionCode, ActionResult},
+    action::{Action, ActionCode, ActionKind, ActionResult},
 };
 use drover_store::{
     fault,
@@ -92,6 +92,7 @@ impl Task {
         let interrupt = run.interrupt.clone();
         let escort = Escort {
             run: batch.run.clone(),
+            may_picture: self.record.settings.ruling(ActionKind::Screenshot) == drover_schemas::Ruling::Allow,
             bus: self.worker.fleet.bus.clone(),
             browser: run.browser.clone(),
             deadline: run.deadline,

@@ -77,7 +77,7 @@ impl Log {
         (entries, writing)
     }
 
-    /// Writes the entries that no commit takes in time, for as long as the lease holds.
+    /// Writes the entries that no commit takes in time.
     pub async fn flush(self, fleet: Fleet, lease: Arc<Lease>) {
         loop {
             let since = self.0.waiting.lock().since;
@@ -87,10 +87,10 @@ impl Log {
                 Some(_) => {
                     let (log, _writing) = self.take().await;
                     let news = News { log, most_log_bytes: Some(fleet.limits.max_log_bytes), ..News::default() };
-                    if fleet.redis.tell(&lease, &news).await.is_err() {
-                        return;
+                    // A lease that a move has taken may yet come back.
+                    if fleet.redis.tell(&lease, &news).await.is_ok() {
+                        fleet.bus.signal(Signal::Log(lease.session()));
                     }
-                    fleet.bus.signal(Signal::Log(lease.session()));
                 }
             }
         }

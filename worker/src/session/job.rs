@@ -21,6 +21,8 @@ const EVIDENCE_MS: u64 = 10_000;
 pub struct Escort {
     pub run: Option<RunId>,
     pub bus: Bus,
+    /// The session's policy allows screenshots without asking.
+    pub may_picture: bool,
     pub browser: Browser,
     pub deadline: Option<Instant>,
     pub interrupt: CancellationToken,
@@ -56,8 +58,10 @@ impl Escort {
             let tabs = self.look(json!({"action": "tabs"})).await;
             let current = tabs["current"].as_u64().map(|index| &tabs["tabs"][index as usize]);
             report.url = current.and_then(|tab| tab["url"].as_str()).map(str::to_owned);
-            let picture = self.look(json!({"action": "screenshot", "maxWidth": 1920})).await;
-            report.screenshot = picture["data"].as_str().map(str::to_owned);
+            if self.may_picture {
+                let picture = self.look(json!({"action": "screenshot", "maxWidth": 1920})).await;
+                report.screenshot = picture["data"].as_str().map(str::to_owned);
+            }
         }
         (results, Some(report))
     }

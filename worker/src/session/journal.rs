@@ -1,6 +1,6 @@
 //! What a session's next commit will tell: its events, and the entries of its log.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use drover_browser::DownloadWatch;
 use drover_schemas::{Batch, ErrorCode, Event, EventType, Webhook};
@@ -9,6 +9,7 @@ use drover_store::{
     bus::Signal,
     events::{EVENT_LIFE, News, Stowed, raw},
     outcome::Outcome,
+    parse,
     record::Record,
     redis::{Lease, Op},
 };
@@ -99,26 +100,17 @@ impl Task {
         }
     }
 
-    /// Announces the outcome of a batch that has a webhook, or nobody to answer.
+    /// Announces the reply to a batch that has a webhook, or nobody to answer. Its dispatcher tells of a failure.
     pub(super) async fn announce_batch(&mut self, batch: &Batch, op: &Op, outcome: &Outcome) {
-        if batch.webhook.is_none() && !batch.unattended {
-            return;
-        }
-        let about = [("sessionId", raw(&self.record.id)), ("requestId", raw(&op.request))];
-        let data = |fields: Vec<(&str, Box<RawValue>)>| {
-            raw(&about.iter().cloned().chain(fields).collect::<std::collections::BTreeMap<_, _>>())
-        };
-        let stowed = async {
-            let reply: std::collections::BTreeMap<String, Box<RawValue>> =
-                drover_store::parse("the batch's reply", outcome.as_ref().map_err(Clone::clone)?)?;
-            let (names, values): (Vec<_>, Vec<_>) = reply.into_iter().unzip();
-            let data = data(names.iter().map(String::as_str).zip(values).collect());
-            self.worker.fleet.spills.stow(data, EVENT_LIFE).await.map_err(|error| {
-                ErrorCode::OutcomeUnknown
-                    .because(format!("the batch ran, but its results could not be stored: {error}"))
-            })
-        };
-        let stowed = stowed.await.unwrap_or_else(|error| Stowed::Inline(data(vec![("error", raw(&error))])));
+        let Some(reply) = outcome.as_ref().ok().filter(|_| batch.webhook.is_some() || batch.unattended) else { return };
+        let about = [("sessionId".to_owned(), raw(&self.record.id)), ("requestId".to_owned(), raw(&op.request))];
+        let data =
+            |fields: BTreeMap<String, Box<RawValue>>| raw(&BTreeMap::from_iter(about.iter().cloned().chain(fields)));
+        let stowed = async { self.worker.fleet.spills.stow(data(parse("the reply", reply)?), EVENT_LIFE).await };
+        let stowed = stowed.await.unwrap_or_else(|error| {
+            let message = format!("the batch ran, but its results could not be stored: {error}");
+            Stowed::Inline(data([("error".into(), raw(&ErrorCode::OutcomeUnknown.because(message)))].into()))
+        });
         self.journal.events.push((Event::new(EventType::BatchCompleted, stowed), batch.webhook.clone()));
     }
 

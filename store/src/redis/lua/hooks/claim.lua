@@ -16,7 +16,8 @@ for _, origin in due(key('hooks'), args.most + full) do
       local hook = fields(key('hook', name), 'post', 'since', 'tries')
       redis.call('HSET', key('hook', name), 'claim', args.nonce)
       schedule(name, { origin = origin, path = path }, now + args.ttl)
-      claimed[#claimed + 1] = { name, origin, path, hook.post, tonumber(hook.tries or 0), math.max(0, now - hook.since) }
+      local age = math.max(0, now - hook.since)
+      claimed[#claimed + 1] = { name, origin, path, hook.post, tonumber(hook.tries or 0), age }
       room = room - 1
     end
   end
