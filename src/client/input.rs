@@ -8,7 +8,12 @@ use serde_json::{Map, Value, json};
 
 /// The JSON in a file, or on standard input for `-`.
 pub fn json_file(path: &Path) -> anyhow::Result<Value> {
-    let read = || -> anyhow::Result<Value> {
+    text_file(path, |text| Ok(decode::json(text.as_bytes(), decode::DEEPEST)?))
+}
+
+/// What `parse` makes of the text in a file, or on standard input for `-`.
+pub fn text_file<T>(path: &Path, parse: impl FnOnce(&str) -> anyhow::Result<T>) -> anyhow::Result<T> {
+    let read = || {
         let mut bytes = Vec::new();
         if path == "-" {
             std::io::stdin().read_to_end(&mut bytes)?;
@@ -16,7 +21,7 @@ pub fn json_file(path: &Path) -> anyhow::Result<Value> {
             bytes = std::fs::read(path)?;
         }
         let text = String::from_utf8(bytes).context("it is not UTF-8: save it as that")?;
-        Ok(decode::json(text.as_bytes(), decode::DEEPEST)?)
+        parse(&text)
     };
     read().with_context(|| if path == "-" { "standard input".into() } else { path.display().to_string() })
 }
@@ -69,17 +74,43 @@ pub struct CreateFlags {
     /// Start from the saved login with this name, and keep that up to date
     #[arg(long, value_name = "KEY")]
     restore: Option<String>,
+    /// When to save that login: auto, always or never
+    #[arg(long, value_name = "POLICY", requires = "restore")]
+    restore_save: Option<String>,
+    /// A page that opens, with no redirect, only while that login holds
+    #[arg(long, value_name = "URL", requires = "restore")]
+    restore_check_url: Option<String>,
+    /// Text that this page must show
+    #[arg(long, value_name = "TEXT", requires = "restore_check_url")]
+    restore_check_text: Option<String>,
+    /// A JavaScript expression that must be truthy there
+    #[arg(long, value_name = "JS", requires = "restore_check_url")]
+    restore_check_fn: Option<String>,
+    /// Start from the saved login with this name or id, and leave that as it is
+    #[arg(long, conflicts_with = "restore")]
+    context: Option<String>,
     /// Any field of a create, such as browser=false or context='{"id":"…"}'
     #[arg(long, value_name = "NAME=VALUE", value_parser = field)]
     with: Vec<(String, Value)>,
 }
 
 impl CreateFlags {
+    fn restore_from(&self, key: &str) -> Value {
+        json!({
+            "key": key,
+            "save": self.restore_save,
+            "checkUrl": self.restore_check_url,
+            "checkText": self.restore_check_text,
+            "checkFn": self.restore_check_fn,
+        })
+    }
+
     pub fn fields(&self, name: Option<&str>, settings: &SettingFlags) -> Value {
         let flags = [
             name.map(|name| ("name", json!(name))),
             self.shell.then(|| ("shell", json!(true))),
-            self.restore.as_ref().map(|key| ("restore", json!({"key": key}))),
+            self.restore.as_ref().map(|key| ("restore", self.restore_from(key))),
+            self.context.as_ref().map(|id| ("context", json!({"id": id}))),
         ];
         let flags = flags.into_iter().flatten().map(|(name, value)| (name.to_owned(), value));
         Value::Object(flags.chain(self.with.iter().cloned()).chain(settings.fields()).collect())

@@ -1,8 +1,10 @@
 //! The commands that drive a fleet through its HTTP door.
 
+mod context;
 mod exec;
 mod files;
 mod http;
+mod import;
 mod input;
 mod job;
 mod output;
@@ -31,6 +33,8 @@ pub enum Command {
     Files(Connected<files::Options>),
     /// Submit and follow durable jobs
     Job(Connected<job::Options>),
+    /// Save, import and export logins
+    Context(Connected<context::Options>),
     /// List and drain workers
     Workers(Connected<workers::Options>),
     /// Print the secret that signs the namespace's webhooks, where they bring none of their own
@@ -54,6 +58,7 @@ impl Command {
             Self::Files(it) => files::run(it.options, &it.connection).await,
             Self::Job(it) => job::run(it.options, &it.connection).await,
             Self::WebhookSecret(connection) => job::webhook_secret(&connection).await,
+            Self::Context(it) => context::run(it.options, &it.connection).await,
             Self::Workers(it) => workers::run(it.options, &it.connection).await,
         };
         outcome.unwrap_or_else(|error| {

@@ -70,9 +70,14 @@ pub fn lifecycle(reply: &Value) {
         let pending = if change["applied"] == false && effect != "ignored" { ", at the next start" } else { "" };
         eprintln!("{name}: {} -> {} ({effect}{pending})", change["from"], change["to"]);
     }
-    for skipped in list("/lifecycle/restored/skipped") {
+    skipped("not restored", &reply["lifecycle"]["restored"]["skipped"]);
+}
+
+/// Tells, on stderr, what was left out.
+pub fn skipped(how: &str, list: &Value) {
+    for skipped in list.as_array().into_iter().flatten() {
         let [kind, origin, reason] = ["kind", "origin", "reason"].map(|field| plain(&skipped[field]));
-        eprintln!("{}", printable(&format!("not restored: {kind} {origin}: {reason}")));
+        eprintln!("{}", printable(&format!("{how}: {kind} {origin}: {reason}")));
     }
 }
 

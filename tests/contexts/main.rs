@@ -5,5 +5,6 @@
 mod checks;
 mod commands;
 mod deaths;
+mod importing;
 mod sharing;
 mod shop;

@@ -70,11 +70,21 @@ async fn indexed_db_is_saved_from_a_session_and_written_back_origin_by_origin() 
 
     let other = open(&fleet, &site, json!({"restore": {"key": "shop"}})).await;
     assert_eq!(database(&other, "readonly", "get('token')").await, "first");
-    database(&source, "readwrite", "put('second', 'token')").await;
+    // Neither reading nor putting the same value again is a change.
+    database(&other, "readwrite", "put('first', 'token')").await;
+    database(&source, "readwrite", "put('second'.repeat(500), 'token')").await;
     source.ok("release").await;
     other.goto(&site.cross_url("/")).await;
     database(&other, "readwrite", "put('elsewhere', 'token')").await;
     other.ok("release").await;
+
+    // Opening the database packs its log into a compressed table.
+    let (reader, writer) = (json!({"restore": {"key": "shop"}}), json!({"restore": {"key": "shop"}}));
+    let (reader, writer) = (open(&fleet, &site, reader).await, open(&fleet, &site, writer).await);
+    database(&reader, "readonly", "get('token')").await;
+    database(&writer, "readwrite", "put(1, 'more')").await;
+    assert_eq!(writer.ok("release").await["lastWriteBack"]["saved"], true);
+    assert_eq!(reader.ok("release").await["lastWriteBack"], Value::Null);
 
     let last = open(&fleet, &site, json!({"context": {"id": "shop"}})).await;
     let skipped = fleet.get("/v1/contexts/shop/export").await.ok()["skipped"].take();
@@ -83,7 +93,7 @@ async fn indexed_db_is_saved_from_a_session_and_written_back_origin_by_origin() 
     fleet.delete("/v1/contexts/shop").await.ok();
     last.ok("pause").await;
     assert_eq!(user(&last, &site).await.as_deref(), Some("ada"));
-    assert_eq!(database(&last, "readonly", "get('token')").await, "second");
+    assert_eq!(database(&last, "readonly", "get('token')").await, "second".repeat(500));
     last.goto(&site.cross_url("/")).await;
     assert_eq!(database(&last, "readonly", "get('token')").await, "elsewhere");
 }

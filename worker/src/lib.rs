@@ -20,6 +20,7 @@ use drover_browser::jail::{Launcher, LauncherOptions};
 use drover_schemas::SessionId;
 use drover_store::{Fleet, StartError, redis::Holder};
 pub use options::Options;
+pub use outside::bridge;
 use parking_lot::Mutex;
 use tokio::{
     net::TcpListener,

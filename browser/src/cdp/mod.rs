@@ -67,7 +67,7 @@ pub struct Connection(Arc<Shared>);
 
 impl Connection {
     /// The connection lasts until Chrome ends or the handle is dropped.
-    pub(crate) fn open(
+    pub fn open(
         commands: impl AsyncWrite + Send + Unpin + 'static,
         messages: impl AsyncRead + Send + Unpin + 'static,
         max_message_bytes: usize,

@@ -5,20 +5,20 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    os::unix::ffi::OsStrExt,
     path::Path,
     sync::Arc,
 };
 
-use drover_schemas::{Error, context::part_name::segment};
+use drover_schemas::Error;
+use serde::{Deserialize, Serialize};
 
-use super::Draft;
+use super::{Draft, databases};
 use crate::snapshot::{Parts, SavedKind, Snapshot, Verdict};
 
 /// The name of the file tree, in a context as in a session.
 pub const PROFILE: &str = "profile";
 const INDEXED_DB: &str = "Default/IndexedDB";
-/// The part of a session that holds the [`Units`] which it started from or last wrote back.
+/// The part that holds [`Units::base`].
 const BASE: &str = "base-files";
 
 /// `None` for the folders that hold several units.
@@ -32,51 +32,83 @@ fn unit(path: &Path) -> Option<String> {
     }
 }
 
-/// A digest of each unit's paths, sizes and times, which a restore keeps.
-pub struct Units(BTreeMap<String, String>);
+/// Digests of one unit.
+#[derive(Clone, Serialize, Deserialize)]
+struct Mark {
+    /// Of its paths, sizes and times, which a restore keeps.
+    files: String,
+    /// Of what they hold.
+    data: String,
+}
+
+/// The state of each unit of a snapshot.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Units(BTreeMap<String, Mark>);
 
 impl Units {
-    /// `counts` says which files hold data, and not Chrome's bookkeeping.
-    pub fn of(snapshot: &Snapshot, counts: fn(&Path) -> bool) -> Self {
-        let mut files = BTreeMap::<_, Vec<_>>::new();
+    /// It reads only the units whose files differ from the snapshot's base. `counts` says which files hold data, and
+    /// not Chrome's bookkeeping.
+    pub async fn of(snapshot: &Snapshot, counts: fn(&Path) -> bool) -> Result<Self, Error> {
+        let mut units = BTreeMap::<_, Vec<_>>::new();
         for file in snapshot.paths(PROFILE).filter(|it| it.kind == SavedKind::File && it.size > 0 && counts(it.path)) {
-            let modified = file.modified.duration_since(std::time::UNIX_EPOCH).unwrap_or_default();
-            files.entry(unit(file.path).unwrap_or_default()).or_default().push((
-                file.path.as_os_str().as_bytes(),
-                file.size,
-                modified,
-            ));
+            units.entry(unit(file.path).unwrap_or_default()).or_default().push(file);
         }
-        Self(files.into_iter().map(|(unit, files)| (unit, segment(&files))).collect())
+        let (mut base, mut marks) = (Self::base(snapshot.parts()), BTreeMap::new());
+        for (unit, files) in units {
+            let stamp = databases::stamp(&files);
+            let mark = match base.0.remove(&unit).filter(|known| known.files == stamp) {
+                Some(known) => known,
+                None => Mark { files: stamp, data: databases::digest(snapshot, &files).await? },
+            };
+            marks.insert(unit, mark);
+        }
+        Ok(Self(marks))
     }
 
-    /// Those that differ from the base in a session's parts.
-    pub fn changed(&self, session: &Parts) -> BTreeSet<String> {
-        let base: BTreeMap<String, String> =
-            session.get(BASE).and_then(|part| serde_json::from_slice(part).ok()).unwrap_or_default();
-        base.keys().chain(self.0.keys()).filter(|unit| base.get(*unit) != self.0.get(*unit)).cloned().collect()
+    /// Those that a context has, or that a session started from or last wrote back.
+    fn base(parts: &Parts) -> Self {
+        parts.get(BASE).and_then(|part| serde_json::from_slice(part).ok()).unwrap_or_default()
     }
 
-    /// Makes these a session's base.
-    pub fn store(&self, session: &mut Parts) {
-        session.insert(BASE.to_owned(), crate::json(&self.0).into());
+    /// The names of those whose data differs from the base in `parts`.
+    pub fn changed(&self, parts: &Parts) -> BTreeSet<String> {
+        let base = Self::base(parts);
+        let differs = |unit: &&String| base.0.get(*unit).map(|it| &it.data) != self.0.get(*unit).map(|it| &it.data);
+        base.0.keys().chain(self.0.keys()).filter(differs).cloned().collect()
+    }
+
+    /// Makes these the base.
+    pub fn store(&self, parts: &mut Parts) {
+        if self.0.is_empty() {
+            parts.remove(BASE);
+        } else {
+            parts.insert(BASE.to_owned(), crate::json(self).into());
+        }
     }
 }
 
 /// Gives a capture the base of the parts that came `before` it.
 pub fn carry_base(before: &Parts, captured: &mut Parts) {
+    captured.remove(BASE);
     captured.extend(before.get(BASE).map(|base| (BASE.to_owned(), base.clone())));
 }
 
 impl Draft {
-    /// Replaces these units with a session's. `session` tracks no folder, and `scratch` is an empty one.
+    /// Replaces the units of these names with a session's, whose state is `theirs`. `session` tracks no folder, and
+    /// `scratch` is an empty one.
     pub async fn take_files(
         &mut self,
         session: &Snapshot,
-        units: BTreeSet<String>,
+        theirs: &Units,
+        names: BTreeSet<String>,
         scratch: &Path,
     ) -> Result<(), Error> {
-        let units = Arc::new(units);
+        let mut merged = Units::base(&self.parts);
+        merged.0.retain(|unit, _| !names.contains(unit));
+        merged.0.extend(theirs.0.clone().into_iter().filter(|(unit, _)| names.contains(unit)));
+        merged.store(&mut self.parts);
+
+        let units = Arc::new(names);
         let only = |taken: bool| {
             let units = units.clone();
             move |path: &Path| match unit(path).is_none_or(|unit| units.contains(&unit) == taken) {

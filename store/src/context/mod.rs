@@ -5,10 +5,12 @@
 //! Nothing is deleted but by [`Contexts::tidy`], which waits for the readers of older heads.
 
 pub mod changes;
+mod databases;
 mod draft;
 mod export;
 pub mod files;
 mod import;
+pub mod leveldb;
 mod link;
 mod record;
 

@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, Utc};
 use drover_schemas::{
-    Error, ErrorCode, Namespace, SessionId,
+    Error, Namespace, SessionId,
     context::{Context, ContextId, ContextName},
 };
 use serde::{Deserialize, Serialize};
@@ -38,9 +38,7 @@ impl ContextRecord {
     }
 
     pub(crate) fn from_json(json: &[u8]) -> Result<Self, Error> {
-        serde_json::from_slice(json).map_err(|error| {
-            ErrorCode::SnapshotUnreadable.because(format!("the context's record is malformed: {error}"))
-        })
+        crate::parse("the context's record", json)
     }
 
     pub(crate) fn view(&self, expires_at: DateTime<Utc>, in_use_by: Option<SessionId>) -> Context {

@@ -10,10 +10,13 @@ use drover_browser::{Binding, Browser, BrowserOptions, NetworkLog, jail::Home, s
 use drover_schemas::{Error, ErrorCode, Limits, Settings, SkipKind, Skipped};
 use futures::{SinkExt, StreamExt, TryStreamExt};
 use tokio::{
-    io::{AsyncWriteExt, DuplexStream},
+    io::{AsyncRead, AsyncWrite, AsyncWriteExt, DuplexStream},
     time::timeout,
 };
-use tokio_tungstenite::tungstenite::{self, Message};
+use tokio_tungstenite::{
+    WebSocketStream,
+    tungstenite::{self, Message},
+};
 use tokio_util::{
     codec::{AnyDelimiterCodec, FramedRead},
     task::AbortOnDropHandle,
@@ -88,7 +91,7 @@ fn silence() -> Error {
 }
 
 /// Makes the socket look like Chrome's pipe, on which a zero byte ends each message.
-async fn bridge(pipe: DuplexStream, socket: dial::Socket) {
+pub async fn bridge(pipe: DuplexStream, socket: WebSocketStream<impl AsyncRead + AsyncWrite + Unpin>) {
     let ((commands, mut messages), (mut to_chrome, mut from_chrome)) = (tokio::io::split(pipe), socket.split());
     let mut commands = FramedRead::new(commands, AnyDelimiterCodec::new(vec![0], Vec::new()));
     let outward = async {

@@ -3,13 +3,15 @@
 mod start;
 mod write_back;
 
+use std::collections::BTreeSet;
+
 use drover_browser::state::{Parts, profile};
 use drover_schemas::{
     Effect, Error, ErrorCode, SettingChange,
     context::{Check, LoginChoice, SaveContext, SavePolicy},
 };
 use drover_store::{
-    context::{Draft, Link, Writer, changes, files},
+    context::{Draft, Link, Writer, changes, files, files::Units},
     outcome::{Outcome, reply},
     record::Record,
     redis::Op,
@@ -22,15 +24,17 @@ pub(super) use self::{
 };
 use super::{Fault, Task, commit::Save};
 
-fn units(snapshot: &Snapshot) -> files::Units {
-    files::Units::of(snapshot, profile::counts_as_change)
+/// What a session has to write back, beside what its parts say.
+struct Files {
+    units: Units,
+    changed: BTreeSet<String>,
 }
 
 /// A session's parts, with its login and files as they are now for their base.
-fn rebased(snapshot: &Snapshot) -> Parts {
+fn rebased(snapshot: &Snapshot, files: &Files) -> Parts {
     let mut parts = snapshot.parts().clone();
     changes::forget_base(&mut parts);
-    units(snapshot).store(&mut parts);
+    files.units.store(&mut parts);
     parts
 }
 
@@ -83,11 +87,18 @@ impl Task {
         Ok(self.commit(next, saved, None).await?)
     }
 
-    /// Copies units of the session's committed files into a draft.
-    async fn copy_files(&self, draft: &mut Draft, units: std::collections::BTreeSet<String>) -> Result<(), Error> {
-        if !units.is_empty() {
+    /// The files as they were last saved.
+    async fn saved_files(&mut self) -> Result<Files, Error> {
+        let snapshot = &*self.load_snapshot().await?;
+        let units = Units::of(snapshot, profile::counts_as_change).await?;
+        Ok(Files { changed: units.changed(snapshot.parts()), units })
+    }
+
+    /// Copies the changed units of the session's committed files into a draft.
+    async fn copy_files(&self, draft: &mut Draft, Files { units, changed }: &Files) -> Result<(), Error> {
+        if !changed.is_empty() {
             let scratch = self.worker.pool.home()?;
-            draft.take_files(&self.open_snapshot().await?, units, scratch.workspace()).await?;
+            draft.take_files(&self.open_snapshot().await?, units, changed.clone(), scratch.workspace()).await?;
             draft.record.chrome_major = draft.record.chrome_major.max(self.record.chrome_major);
         }
         Ok(())
@@ -101,14 +112,15 @@ impl Task {
             return Err(ErrorCode::Conflict.because(message).into());
         }
         self.checkpoint(self.record.clone()).await?;
-        let snapshot = self.load_snapshot().await?;
-        let (parts, all_files) = (rebased(snapshot), units(snapshot).changed(&Parts::new()));
+        let mut files = self.saved_files().await?;
+        files.changed = files.units.changed(&Parts::new());
+        let parts = rebased(self.load_snapshot().await?, &files);
 
         let (contexts, user) = (self.worker.fleet.contexts(), save.attach.then_some(self.record.id));
         let writer = user.map(|session| Writer { session, write: None });
         let mut draft = contexts.create(&self.record.namespace, save.id, save.name.clone(), writer).await?;
         draft.parts = changes::login(&parts);
-        self.copy_files(&mut draft, all_files).await?;
+        self.copy_files(&mut draft, &files).await?;
         let shown = reply(&draft.prepare(user).await?);
         draft.commit(None).await?;
 

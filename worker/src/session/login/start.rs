@@ -20,7 +20,7 @@ use drover_store::{
 };
 use tokio::time::Instant;
 
-use super::{admit_check, carry_base, needs_own_browser, rebased};
+use super::{admit_check, carry_base, needs_own_browser};
 use crate::{
     Worker,
     session::{
@@ -119,7 +119,7 @@ async fn copy(fleet: &Fleet, reading: Reading, record: &Record) -> Result<Snapsh
     let has_files = source.paths(PROFILE).next().is_some();
     let head = if has_files { fleet.snapshots.fork(source, &owner, 0, &about).await? } else { Head::default() };
     let mut snapshot = fleet.snapshots.open(&owner, 0, &head).await?;
-    snapshot.prepare(Some(rebased(source)), &about, false).await?;
+    snapshot.prepare(Some(source.parts().clone()), &about, false).await?;
     Ok(snapshot)
 }
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 use drover_browser::state::Finding;
 use drover_schemas::{
     Error, ErrorCode,
-    context::{ContextRef, SavePolicy, WriteBack},
+    context::{ContextId, ContextRef, SavePolicy, WriteBack},
 };
 use drover_store::{
     context::{Link, Writer, changes},
@@ -20,7 +20,7 @@ use drover_store::{
 use tokio::time::Instant;
 use uuid::Uuid;
 
-use super::{rebased, units};
+use super::{Files, rebased};
 use crate::session::{Fault, Task};
 
 /// How long after a change a write-back comes, so that it seldom falls between the steps of a sign-in.
@@ -59,8 +59,8 @@ impl Task {
 
     /// Finishes a write-back that an earlier holder began, and makes one that is due.
     pub(in crate::session) async fn keep_login(&mut self) -> Result<(), Fenced> {
-        let written = if let Some(write) = self.record.login.as_ref().and_then(|link| link.writing) {
-            Box::pin(self.finish_write_back(write)).await
+        let written = if let Some(Link { context, writing: Some(write), .. }) = self.record.login {
+            Box::pin(self.finish_write_back(context, write)).await
         } else if self.next_write_back().is_some_and(|at| at <= Instant::now()) {
             Box::pin(self.write_back(true)).await
         } else {
@@ -92,8 +92,7 @@ impl Task {
         // If a step below fails, this is when it is tried again.
         self.clocks.write_back = Pace { due: Some(Instant::now()), not_before: Some(Instant::now() + APART) };
         self.checkpoint(self.record.clone()).await?;
-        let snapshot = self.load_snapshot().await?;
-        if !changes::has_changes(snapshot.parts()) && units(snapshot).changed(snapshot.parts()).is_empty() {
+        if !changes::has_changes(self.load_snapshot().await?.parts()) && self.saved_files().await?.changed.is_empty() {
             self.clocks.write_back = Pace { due: None, not_before: None };
             return Ok(());
         }
@@ -119,12 +118,12 @@ impl Task {
             None => link.writing = Some(write),
             reason => link.last = Some(WriteBack { at: now(), saved: false, reason }),
         }
-        let is_writing = link.writing.is_some();
+        let (context, is_writing) = (link.context, link.writing.is_some());
         next.login = Some(link);
         // The check's page may have renewed a token.
         self.checkpoint(next).await?;
         self.clocks.write_back = Pace { due: None, not_before: Some(Instant::now() + apart) };
-        if is_writing { self.finish_write_back(write).await } else { Ok(()) }
+        if is_writing { self.finish_write_back(context, write).await } else { Ok(()) }
     }
 
     /// Why the session's policy forbids a write-back now.
@@ -142,16 +141,16 @@ impl Task {
         })
     }
 
-    async fn finish_write_back(&mut self, write: Uuid) -> Result<(), Fault> {
+    async fn finish_write_back(&mut self, context: ContextId, write: Uuid) -> Result<(), Fault> {
         fault::step("login.announced");
-        let merged = self.merge(write).await;
+        let merged = self.merge(context, write).await;
         let (mut next, mut saved) = (self.record.clone(), None);
         if let Some(link) = &mut next.login {
             let reason = merged.as_ref().err().map(ToString::to_string);
             (link.writing, link.last) = (None, Some(WriteBack { at: now(), saved: merged.is_ok(), reason }));
         }
-        if merged.is_ok() {
-            let parts = rebased(self.load_snapshot().await?);
+        if let Ok(files) = &merged {
+            let parts = rebased(self.load_snapshot().await?, files);
             saved = self.upload(Some(parts), &mut next, false).await.ok();
         } else if merged.as_ref().is_err_and(|error| error.retryable) {
             self.clocks.write_back.note_change();
@@ -163,19 +162,19 @@ impl Task {
         }
     }
 
-    async fn merge(&mut self, write: Uuid) -> Result<(), Error> {
-        let Some(context) = self.record.login.as_ref().map(|link| ContextRef::Id(link.context)) else { return Ok(()) };
-        let snapshot = self.load_snapshot().await?;
-        let (parts, changed_files) = (snapshot.parts().clone(), units(snapshot).changed(snapshot.parts()));
+    /// Gives the files that the context has been brought up to.
+    async fn merge(&mut self, context: ContextId, write: Uuid) -> Result<Files, Error> {
+        let (files, context) = (self.saved_files().await?, ContextRef::Id(context));
+        let parts = self.load_snapshot().await?.parts().clone();
         let (contexts, session) = (self.worker.fleet.contexts(), self.record.id);
         let writer = Some(Writer { session, write: Some(write) });
         let Some(mut draft) = contexts.edit(&self.record.namespace, &context, false, writer).await? else {
-            return Ok(());
+            return Ok(files);
         };
         changes::merge(&parts, &mut draft.parts);
-        self.copy_files(&mut draft, changed_files).await?;
+        self.copy_files(&mut draft, &files).await?;
         draft.prepare(Some(session)).await?;
         self.tenure.trust.assured().await;
-        draft.commit(None).await.map(drop)
+        draft.commit(None).await.map(|_| files)
     }
 }
