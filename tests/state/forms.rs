@@ -129,3 +129,16 @@ async fn file_inputs_and_closed_shadow_roots_are_reported() {
     subject.run(json!([goto(site.url("/")), upload, evaluate("inner.focus()"), {"action": "type", "text": "x"}])).await;
     assert_eq!(kinds(&subject.recover().await), ["formValue", "formValue"]);
 }
+
+#[tokio::test]
+async fn a_page_that_hydrates_after_the_restore_gets_its_value_again() {
+    let page = "<input id=note><script>if (sessionStorage.again) note.oninput = () => setTimeout(() => {
+        note.value = '';
+        note.oninput = () => fetch(`/state?value=${note.value}`);
+    }, 200)</script>";
+    let site = Site::pages(&[("/", page), ("/state", "")]).await;
+    let mut subject = Local::start().await;
+    subject.run(json!([goto(site.url("/")), fill("#note", "typed"), evaluate("sessionStorage.again = 1")])).await;
+    subject.recover_whole().await;
+    assert_eq!(site.wait_for("/state").await.param("value").unwrap(), "typed");
+}

@@ -129,3 +129,15 @@ async fn a_popup_with_no_opener_that_closes_itself_leaves_its_local_storage() {
     subject.recover_whole().await;
     assert_eq!(subject.run(json!([goto(site.cross_url("/")), evaluate("localStorage.token")])).await, "t");
 }
+
+#[tokio::test]
+async fn more_origins_than_hidden_tabs_all_come_back() {
+    let mut subject = Local::start().await;
+    let sites = futures::future::join_all((0..7).map(|_| Site::pages(&[("/", "")]))).await;
+    let visit = |script: &str| sites.iter().flat_map(|site| [goto(site.url("/")), evaluate(script)]).collect::<Value>();
+    subject.run(visit("localStorage.own = origin")).await;
+    subject.parts.retain(|name, _| name.starts_with("local/"));
+    subject.recover_whole().await;
+    let results = subject.batch(visit("localStorage.own === origin")).await;
+    assert_eq!(results.iter().filter(|result| result["value"] == true).count(), 7);
+}

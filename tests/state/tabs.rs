@@ -227,3 +227,12 @@ async fn a_site_that_sends_the_tab_elsewhere_is_reported_and_gets_no_form_values
     assert_eq!(kinds(&subject.recover().await), ["tab"]);
     assert_eq!(subject.evaluate("[location.pathname, note.value]").await, json!(["/login", ""]));
 }
+
+#[tokio::test]
+async fn a_history_that_goes_to_and_fro_keeps_every_entry() {
+    let site = Site::pages(&[("/a", ""), ("/b", "")]).await;
+    let mut subject = Local::start().await;
+    subject.run((0..24).map(|step| goto(site.url(["/a", "/b"][step % 2]))).collect()).await;
+    subject.recover_whole().await;
+    assert_eq!(subject.evaluate("history.length").await, 25);
+}

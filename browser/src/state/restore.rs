@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use drover_schemas::{SkipKind, Skipped};
 use futures::future::{join_all, try_join_all};
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
@@ -15,7 +16,7 @@ use super::format::{FrameState, Overview, Page, Saved, SavedTab, Seeds};
 use super::model::Model;
 use super::route::{self, BLANK, Finish, Route, Stop};
 use super::script::literal;
-use super::shared::{BROWSER_PATIENCE, Failure, Shared, answer, skipped};
+use super::shared::{BROWSER_PATIENCE, Failure, HIDDEN_TABS, Shared, answer, skipped};
 use super::stub::{HiddenTab, Stubs};
 use super::tab::{Held, Phase};
 use super::{history, load};
@@ -40,8 +41,8 @@ pub(super) async fn run(shared: &Arc<Shared>, jar: &mut Jar, saved: Saved) -> Re
     let _no_downloads = (!tabs.is_empty()).then(|| shared.browser.refuse_downloads());
     let (tabs, current) = open_tabs(shared, &overview, tabs, &mut local, &mut skips).await?;
     let walks = try_join_all(tabs.into_iter().map(|tab| walk(shared, tab)));
-    let hidden =
-        async { Ok(join_all(route::leftovers(local).into_iter().map(|stop| seed_hidden(shared, stop))).await) };
+    let leftovers = Mutex::new(route::leftovers(local));
+    let hidden = async { Ok(join_all((0..HIDDEN_TABS).map(|_| seed_hidden(shared, &leftovers))).await) };
     let (refused, walked, unseeded) = tokio::try_join!(jar.restore(shared.connection()), walks, hidden)?;
     skips.extend(refused.into_iter().chain(unseeded.into_iter().flatten()));
 
@@ -227,7 +228,10 @@ impl Walker<'_> {
         let commits = |model: &Model| model.tabs.get(self.target).map(|tab| tab.commits);
         let before = commits(&self.shared.model());
         start.await?;
-        self.shared.until(Instant::now() + BROWSER_PATIENCE, |model| (commits(model) != before).then_some(())).await
+        let deadline = Instant::now() + BROWSER_PATIENCE;
+        self.shared.until(deadline, |model| (commits(model) != before).then_some(())).await?;
+        // Until the history has it too, a step back to the URL before would replace this entry.
+        self.ask::<Ignored>("Page.getNavigationHistory", json!({})).await.map(drop)
     }
 
     async fn run(&self, expression: &str) -> Result<(), Failure> {
@@ -241,17 +245,29 @@ impl Walker<'_> {
     }
 }
 
-async fn seed_hidden(shared: &Shared, stop: Stop) -> Vec<Skipped> {
-    let _permit = shared.hidden_tabs.acquire().await;
-    match HiddenTab::open(shared).await {
-        Ok(tab) => {
-            let arrived = tab.stubs.go(&stop.url).await;
-            seed(&tab.stubs, stop, arrived).await
-        }
-        Err(failure) => {
-            stop.seeds.keys().map(|area| unseeded(SkipKind::LocalStorage, &area.origin, &failure)).collect()
+/// Takes one hidden tab through stops until none is left.
+async fn seed_hidden(shared: &Shared, stops: &Mutex<Vec<Stop>>) -> Vec<Skipped> {
+    let (mut skips, mut hidden) = (Vec::new(), None);
+    let next = || stops.lock().pop();
+    while let Some(stop) = next() {
+        let tab = match hidden.take() {
+            Some(tab) => Ok(tab),
+            None => HiddenTab::open(shared).await,
+        };
+        match tab {
+            Ok(tab) => {
+                let arrived = tab.stubs.go(&stop.url).await;
+                let lost = seed(&tab.stubs, stop, arrived).await;
+                // A tab that failed once may be stuck.
+                hidden = lost.is_empty().then_some(tab);
+                skips.extend(lost);
+            }
+            Err(failure) => {
+                skips.extend(stop.seeds.keys().map(|area| unseeded(SkipKind::LocalStorage, &area.origin, &failure)));
+            }
         }
     }
+    skips
 }
 
 /// Writes a stop's storage. What fails stays in the recorder's copy, for the next restore.

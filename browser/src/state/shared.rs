@@ -19,7 +19,7 @@ use crate::cdp::{CdpError, Connection, Ignored, Reply};
 
 /// How long Chrome gets for a call that no page can hold up.
 pub(super) const BROWSER_PATIENCE: Duration = Duration::from_secs(15);
-const HIDDEN_TABS: usize = 4;
+pub(super) const HIDDEN_TABS: usize = 4;
 
 pub(super) struct Shared {
     pub browser: Browser,

@@ -21,6 +21,7 @@ class PageReplay {
     for (const type of ["pointerdown", "keydown", "beforeinput", "wheel"]) {
       addEventListener(type, (event) => event.isTrusted && !this.#recorder.replaying && this.#stop.abort(), options);
     }
+    addEventListener("input", (event) => this.#yieldField(event.composedPath()[0]), options);
     addEventListener("submit", (event) => this.#refuse(event, true), options);
     /** @type {EventTarget | undefined} */
     const navigation = Reflect.get(window, "navigation");
@@ -56,7 +57,8 @@ class PageReplay {
   }
 
   /**
-   * Goes on in the background, for fields that mount later still or are mounted anew. A changed value now stays.
+   * Goes on in the background, for fields that mount later still or are mounted anew. A value that the page
+   * changes, as it may when it hydrates, is put back only while no user or action can be the cause.
    * @param {number} quietMs How long to watch after the last write.
    * @param {number} patienceMs How long to wait for a field that has not appeared.
    */
@@ -67,9 +69,15 @@ class PageReplay {
     while (waiting() || performance.now() < this.#lastWrite + quietMs) {
       await new Promise((resolve) => setTimeout(resolve, PageReplay.#RETRY_MS * 2));
       if (this.#stopped()) this.#fields = [];
-      else await this.#pass(false);
+      else await this.#pass(!navigator.userActivation.hasBeenActive);
     }
     this.#stop.abort();
+  }
+
+  /** @param {EventTarget} target A field that is being changed. If not by the replay, the change stands. */
+  #yieldField(target) {
+    const entry = this.#recorder.replaying ? undefined : this.#fields.find(({ field }) => field === target);
+    if (entry) entry.tries = PageReplay.#MAX_TRIES;
   }
 
   #stopped() {
