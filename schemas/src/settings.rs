@@ -267,8 +267,17 @@ impl SettingsPatch {
 
     /// Only the settings that need a relaunch.
     pub fn of_launch(&self) -> Self {
+        self.only(&LaunchSettings::NAMES)
+    }
+
+    /// Only the settings that say where requests may go, by which way, and with which credentials.
+    pub fn of_network(&self) -> Self {
+        self.only(&["allowedDomains", "allowedResourceDomains", "proxy", "headers"])
+    }
+
+    fn only(&self, names: &[&str]) -> Self {
         let mut fields = self.0.clone();
-        fields.retain(|name, _| LaunchSettings::NAMES.contains(&name.as_str()));
+        fields.retain(|name, _| names.contains(&name.as_str()));
         Self(fields)
     }
 }

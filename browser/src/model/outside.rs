@@ -80,8 +80,8 @@ impl Tab {
     }
 
     /// Takes on what loaded before Drover was attached. Chrome repeats the lifecycle events, but no others.
-    fn learn(&mut self, tree: Tree, now: Moment) {
-        let mut trees = vec![tree];
+    fn learn(&mut self, tree: Option<Tree>, now: Moment) {
+        let mut trees = Vec::from_iter(tree);
         while let Some(Tree { frame: loaded, child_frames }) = trees.pop() {
             for child in child_frames {
                 self.subframes.insert(child.frame.id.clone(), Frame::under(loaded.id.clone()));
@@ -143,8 +143,7 @@ impl Core {
         }
         let attach = target::AttachToTargetParams { target_id: target.to_owned().into(), flatten: Some(true) };
         let session = self.connection.ask::<Ids>(None, attach).await?.session_id;
-        let frames = self.connection.ask::<Frames>(Some(&session), page::GetFrameTreeParams {});
-        let frames = tokio::time::timeout(FRAMES_WITHIN, frames).await;
+        let frames = self.frames(&session).await;
 
         let mut model = self.model.lock();
         let now = model.tick();
@@ -155,13 +154,32 @@ impl Core {
             return Ok(());
         }
         tab.session.clone_from(&session);
-        if let Ok(Ok(Frames { frame_tree })) = frames {
-            tab.learn(frame_tree, now);
-        }
+        tab.learn(frames, now);
         self.adopt(&mut model, &session, SessionKind::Tab, target, None);
         self.catch_up(&model.tabs[index]);
         self.changed.notify_waiters();
         Ok(())
+    }
+
+    /// Adopts a cross-site frame that ran before its tab was taken.
+    pub(super) fn take_frame(self: &Arc<Self>, session: String, tab: &str, parent: &str) {
+        let (core, tab, parent) = (self.clone(), tab.to_owned(), parent.to_owned());
+        self.spawn(async move {
+            let frames = core.frames(&session).await;
+            let mut model = core.model.lock();
+            let now = model.tick();
+            if model.sessions.contains_key(&parent)
+                && let Some(taken) = model.tab_mut(&tab)
+            {
+                taken.learn(frames, now);
+                core.adopt(&mut model, &session, SessionKind::Frame, &tab, Some(&parent));
+            }
+        });
+    }
+
+    async fn frames(&self, session: &str) -> Option<Tree> {
+        let frames = self.connection.ask::<Frames>(Some(session), page::GetFrameTreeParams {});
+        Some(tokio::time::timeout(FRAMES_WITHIN, frames).await.ok()?.ok()?.frame_tree)
     }
 
     fn detach(&self, session: String) {

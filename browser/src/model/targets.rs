@@ -19,6 +19,8 @@ use crate::{page as helpers, settings};
 pub(crate) struct Attached {
     session_id: String,
     pub target_info: TargetInfo,
+    #[serde(default)]
+    waiting_for_debugger: bool,
 }
 
 #[derive(Deserialize)]
@@ -87,6 +89,9 @@ impl Core {
                     let parent = info.parent_frame_id.clone().unwrap_or_else(|| tab.target.clone());
                     tab.subframes.entry(info.target_id.clone()).or_insert_with(|| Frame::under(parent));
                 }
+                if model.settings.is_outside() && !event.waiting_for_debugger {
+                    return self.take_frame(event.session_id, tab, parent);
+                }
                 self.adopt(model, &event.session_id, SessionKind::Frame, tab, Some(parent));
             }
             Some((parent, tab)) => self.adopt(model, &event.session_id, SessionKind::Worker, tab, Some(parent)),
@@ -130,7 +135,8 @@ impl Core {
     }
 
     pub(crate) fn add_tab(self: &Arc<Self>, model: &mut Model, event: Attached) {
-        let Attached { session_id, target_info: TargetInfo { target_id: target, opener_id: opener, url, .. } } = event;
+        let Attached { session_id, target_info: TargetInfo { target_id: target, opener_id: opener, url, .. }, .. } =
+            event;
         let main = Frame { url: if url.is_empty() { "about:blank".into() } else { url }, ..Frame::default() };
         let (id, session) = (target.clone(), session_id.clone());
         model.tabs.push(Tab { target: target.clone(), id, session, opener, main, ..Tab::default() });

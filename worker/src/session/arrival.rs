@@ -146,6 +146,7 @@ impl Task {
             live: None,
             slot,
             clocks: Clocks::new(),
+            early_changes: Vec::new(),
             over: false,
         }
     }

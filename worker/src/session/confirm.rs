@@ -1,4 +1,4 @@
-//! Holding the rest of a batch for a confirmation, and answering it.
+//! Admitting a batch with its settings, holding its rest for a confirmation, and answering that.
 
 use drover_schemas::{
     Batch, BatchReply, Confirm, Error, Ruling, SessionCommand, SettingChange,
@@ -23,6 +23,18 @@ pub struct Admission {
 }
 
 impl Task {
+    /// A resume loads the session's tabs, so the network settings of the batch that causes it come first.
+    pub(super) async fn contain_before_resuming(&mut self, letter: &Letter) -> Result<(), Fault> {
+        if let SessionCommand::Actions(Batch { settings: Some(patch), .. }) = &letter.command
+            && letter.deadline().is_none_or(|deadline| deadline > tokio::time::Instant::now())
+        {
+            self.wanted_settings(patch).await?;
+            self.early_changes = self.change_settings_but_launch(&patch.of_network()).await?;
+            self.early_changes.retain(|change| change.applied);
+        }
+        Ok(())
+    }
+
     /// Applies a batch's settings and uses its approval up, so that whatever happens next, it runs at most once.
     pub(super) async fn admit(&mut self, letter: &Letter, batch: &Batch) -> Result<Admission, Fault> {
         let approved = matches!(letter.command, SessionCommand::Confirm(_));
@@ -35,10 +47,11 @@ impl Task {
                 let ruling = wanted.ruling(step.action.kind());
                 !(ruling == Ruling::Allow || ruling == Ruling::Confirm && approved && index == 0)
             });
-            admission.changes = Some(match admission.deferred {
+            let changes = match admission.deferred {
                 true => self.change_settings_but_launch(&patch).await?,
                 false => self.change_settings(&patch, relaunch).await?,
-            });
+            };
+            admission.changes = Some(self.early_changes.drain(..).chain(changes).collect());
         }
         if let SessionCommand::Confirm(confirm) = &letter.command {
             let mut next = self.record.clone();

@@ -68,6 +68,8 @@ struct Task {
     slot: Option<Slot>,
     clocks: upkeep::Clocks,
     journal: journal::Journal,
+    /// What a batch changed before it resumed the session, until its reply lists it.
+    early_changes: Vec<drover_schemas::SettingChange>,
     /// The task has no more to do. Nothing further may be written under its lease.
     over: bool,
 }
@@ -145,6 +147,7 @@ impl Task {
         // Before the intent is recorded: a worker that dies while it resumes has begun nothing.
         let resumed = letter.command.resumes() && self.live.is_none();
         if resumed {
+            Box::pin(self.contain_before_resuming(letter)).await?;
             self.resume(&letter.command).await?;
         }
         if !self.begin(letter).await? {

@@ -56,7 +56,10 @@ impl Task {
         Ok(changes)
     }
 
-    async fn wanted_settings(&mut self, patch: &SettingsPatch) -> Result<(Settings, Vec<SettingChange>), Fault> {
+    pub(super) async fn wanted_settings(
+        &mut self,
+        patch: &SettingsPatch,
+    ) -> Result<(Settings, Vec<SettingChange>), Fault> {
         let asked = self.record.settings.patched(patch)?;
         self.record.settings.check_successor(&asked)?;
         let (changes, wanted) = (self.record.settings.changes(&asked), asked.heeded());
