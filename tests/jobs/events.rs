@@ -18,13 +18,20 @@ async fn a_sessions_life_is_told_in_order_though_its_worker_dies_right_after_a_c
     std::fs::write(faults.path().join("pause.committed"), "").unwrap();
     session.ok("pause").await;
     session.ok("resume").await;
-    cluster.owner(&session).await.kill().await;
+    let batch = json!({"actions": [portal.goto("/held/never")], "webhook": portal.webhook("batch")});
+    let killing = async {
+        portal.reached("never").await;
+        cluster.owner(&session).await.kill().await;
+        portal.open("never");
+    };
+    tokio::join!(session.command("actions", batch), killing).0.error("outcome_unknown");
+    assert_eq!(portal.hooked("batch").await["data"]["error"]["code"], "outcome_unknown");
     session.evaluate("1").await;
     session.ok("release").await;
 
     let (mut events, mut told) = (Events::of(&cluster).await, Vec::new());
     while told.last().is_none_or(|last: &Value| last["type"] != "session.ended") {
-        told.push(events.next().await);
+        told.extend(Some(events.next().await).filter(|event| event["type"] != "batch.completed"));
     }
     let mut types = Vec::from_iter(told.iter().map(|event| &event["type"].as_str().unwrap()["session.".len()..]));
     types.dedup();
@@ -37,7 +44,12 @@ async fn a_sessions_life_is_told_in_order_though_its_worker_dies_right_after_a_c
         assert!(event["data"]["connectUrl"].is_null() && event["data"]["liveUrl"].is_null());
         assert!(!event.to_string().contains(SECRET));
     }
-    let hooked = portal.wait_until("both webhooks", |requests| requests.get(..2).map(<[_]>::to_vec)).await;
+    let hooked = portal
+        .wait_until("both webhooks", |requests| {
+            let hooked = Vec::from_iter(requests.iter().filter(|request| request.path == "/hook/a").cloned());
+            (hooked.len() >= 2).then_some(hooked)
+        })
+        .await;
     for event in hooked.iter().map(|request| verified(request, SECRET)) {
         assert!(told.contains(&event) && webhook["events"].as_array().unwrap().contains(&event["type"]), "{event}");
     }

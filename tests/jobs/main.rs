@@ -3,6 +3,7 @@
 mod event_log;
 mod events;
 mod intake;
+mod model;
 mod outcomes;
 mod queueing;
 mod rig;

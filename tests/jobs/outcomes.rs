@@ -66,6 +66,10 @@ async fn a_failure_is_tried_again_only_as_asked_and_keeps_its_url_and_screenshot
     assert_eq!((each(&first["data"], "id"), &first["total"]), (json!(["twice", "other"]), &json!(3)));
     let rest = fleet.command("job.list", json!({"status": "FAILED", "after": first["next"]})).await.ok();
     assert_eq!((each(&rest["data"], "id"), &rest["next"]), (json!(["once"]), &Value::Null));
+
+    let session = json!({"actionPolicy": {"default": "allow", "deny": ["screenshot"]}});
+    submit(&fleet, json!({"id": "unseen", "session": session, "actions": evaluate("throw 1")})).await;
+    assert_eq!(ended(&fleet, "unseen", "FAILED").await["error"]["screenshot"], Value::Null);
     assert_eq!(fleet.get("/v1/sessions?status=RUNNING,PAUSED").await.ok()["total"], 0);
 }
 

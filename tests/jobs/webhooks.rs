@@ -6,7 +6,7 @@ use std::sync::{
 };
 
 use drover_testkit::{
-    Client, Cluster, Plan, Site,
+    Client, Cluster, Fleet, Plan, Program, Site,
     axum::{Router, http::StatusCode, response::Redirect, routing::post},
 };
 use serde_json::{Value, json};
@@ -66,6 +66,8 @@ async fn a_redirect_is_not_followed_and_gone_is_final() {
     assert_eq!(webhook_when(&cluster, "gone", "FAILED", 1).await["attempts"], 1);
     webhook_when(&cluster, "unwanted", "SKIPPED", 0).await;
     cluster.post("/v1/jobs/unwanted/redeliver", json!({})).await.error("invalid_request");
+    submit(&cluster, expired("tls", json!({"url": site.url("/target").replace("http:", "https:")}))).await;
+    assert!(webhook_when(&cluster, "tls", "PENDING", 1).await["lastError"].is_string());
     assert_eq!(site.hits("/target"), 0);
 }
 
@@ -99,4 +101,12 @@ async fn receivers_that_never_answer_hold_up_no_other() {
         assert_eq!(job(&cluster, id).await["webhook"]["attempts"], 0, "it overtook the backlog");
     }
     assert!(hung.connections() < 1000 && portal.connections() < 200);
+}
+
+#[tokio::test]
+async fn the_command_line_prints_the_secret_that_signs_for_the_running_fleet() {
+    let (fleet, portal) = tokio::join!(Fleet::start(&["--workers", "1"]), Portal::start());
+    let (_, printed) = Program::drover(&["webhook-secret"]).env("XDG_STATE_HOME", fleet.state_home()).finish().await;
+    submit(&fleet, expired("a", json!({"url": portal.url("/hook/a")}))).await;
+    assert_eq!(verified(&portal.wait_for("/hook/a").await, &printed.stdout()[0])["data"]["id"], "a");
 }
