@@ -10,6 +10,7 @@ import { BareCdp } from "./cdp.js";
 import { PEER_ARGS, VIEWPORT } from "./chrome.js";
 import { Fleet } from "./fleet.js";
 import { Site } from "./site.js";
+import { ListeningChrome } from "./socket.js";
 
 /** @typedef {{ drover: string, chrome: string, smoke: boolean }} Setup */
 
@@ -76,6 +77,11 @@ export class Stage {
 
   bareCdp() {
     return this.#own(new BareCdp(this.#setup.chrome, this.#subfolder())).ready();
+  }
+
+  /** The WebSocket of a Chrome that nothing else is attached to. */
+  chromeSocket() {
+    return this.#own(new ListeningChrome(this.#setup.chrome, this.#subfolder())).url();
   }
 
   async close() {

@@ -1,15 +1,17 @@
-//! `connectUrl` and `liveUrl`. They are signed on the way out of a door, so that no record, outcome or event holds one.
+//! `connectUrl` and `liveUrl`. They are signed on the way out of a door, so that no record or stored outcome holds one.
 
 use chrono::{DateTime, Utc};
 use drover_schemas::{
-    Error, ErrorCode, Namespace, Session, SessionId, SessionRef, SessionUrls, Status, stream::Purpose,
+    Error, ErrorCode, Event, EventType, Namespace, Session, SessionId, SessionRef, SessionUrls, Status, stream::Purpose,
 };
 use drover_store::{
+    events::raw,
     keyring::Keyring,
     outcome::{Outcome, reply},
+    record::now,
 };
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{Dispatcher, handler::Incoming};
 
@@ -88,6 +90,23 @@ impl Dispatcher {
     pub async fn session_urls(&self, namespace: &Namespace, session: &SessionRef) -> Outcome {
         let session = self.record(namespace, session).await?.view();
         reply(&self.urls_of(namespace, &session).ok_or_else(|| no_urls(session.id, session.status))?)
+    }
+
+    /// Gives `session.attention` its `liveUrl`, in the place of the `urlRotations` that the worker put there.
+    pub fn with_live_url(&self, namespace: &Namespace, event: Event) -> Event {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Asked {
+            session_id: SessionId,
+            reason: String,
+            url_rotations: u32,
+        }
+
+        let asked = (event.kind == EventType::SessionAttention).then(|| serde_json::from_str(event.data.get()));
+        let Some(Ok(Asked { session_id: id, reason, url_rotations })) = asked else { return event };
+        let live_url_expires_at = now() + SessionUrls::LIVE_URL_LASTS;
+        let live_url = self.sign(namespace, Signable { id, url_rotations, live_url_expires_at }).live_url;
+        event.with(raw(&json!({"sessionId": id, "reason": reason, "liveUrl": live_url})))
     }
 
     /// Handles a command, and gives each session in its reply its URLs.

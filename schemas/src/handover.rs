@@ -1,6 +1,6 @@
 //! A session's signed URLs, and handing it to a person.
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +14,10 @@ pub struct SessionUrls {
     pub live_url: String,
     pub live_url_expires_at: DateTime<Utc>,
     pub connect_url: String,
+}
+
+impl SessionUrls {
+    pub const LIVE_URL_LASTS: TimeDelta = TimeDelta::hours(1);
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -247,7 +247,8 @@ impl Record {
             worker_id: self.worker_id.clone(),
             connect_url: None,
             live_url: None,
-            live_url_expires_at: (self.browser && !self.status.is_ended()).then(|| now() + TimeDelta::hours(1)),
+            live_url_expires_at: (self.browser && !self.status.is_ended())
+                .then(|| now() + drover_schemas::SessionUrls::LIVE_URL_LASTS),
             url_rotations: self.url_rotations,
             workspace_path: WORKSPACE_PATH.into(),
             browser: self.browser,

@@ -67,11 +67,13 @@ async fn a_session_expires_once_its_last_client_has_chosen_to_leave_and_nothing_
         let client = Socket::open(&connect_url(&session).await).await;
         (session, client)
     };
-    let (kept, dropped, commanded, shared, named, deserted) = tokio::join!(
+    let (kept, dropped, commanded, shared, watched, with_shell, named, deserted) = tokio::join!(
         visited(json!({"keepAlive": true})),
         visited(json!({})),
         visited(json!({})),
         visited(json!({})),
+        visited(json!({})),
+        visited(json!({"shell": true})),
         visited(json!({"name": "named"})),
         visited(json!({})),
     );
@@ -81,12 +83,15 @@ async fn a_session_expires_once_its_last_client_has_chosen_to_leave_and_nothing_
     commanded.0.command("extend", json!({"seconds": 1})).await.ok();
     let _stays = Socket::open(&connect_url(&shared.0).await).await;
     shared.1.leave().await;
+    let _viewer = Socket::open(&watched.0.get().await["liveUrl"].as_str().unwrap().replacen("http", "ws", 1)).await;
+    watched.1.leave().await;
+    with_shell.1.leave().await;
     named.1.leave().await;
     deserted.1.leave().await;
 
     assert_eq!(stopped(&named.0).await["status"], "PAUSED");
     assert_eq!(stopped(&deserted.0).await["endReason"], "disconnected");
-    for (index, session) in [kept.0, dropped.0, commanded.0, shared.0].iter().enumerate() {
+    for (index, session) in [kept.0, dropped.0, commanded.0, shared.0, watched.0, with_shell.0].iter().enumerate() {
         assert_eq!(session.get().await["status"], "RUNNING", "session {index}");
     }
 }

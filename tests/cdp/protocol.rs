@@ -1,5 +1,6 @@
 use drover_testkit::{Fleet, Site};
 use serde_json::{Value, json};
+use tokio::io::AsyncWriteExt;
 
 use crate::socket::{Socket, connect_url, refusal};
 
@@ -35,7 +36,13 @@ async fn clients_that_use_the_same_ids_get_their_own_answers_and_nonsense_harms_
     assert_eq!(first.answer().await["id"], 9_007_199_254_740_991u64);
     assert_eq!(tokio::join!(first.evaluate("1"), second.evaluate("2")), (json!(1), json!(2)));
 
-    let more = futures::future::join_all((2..16).map(|_| Socket::open(&url))).await;
+    let header_of_100_mib = [&[0x81, 0xff][..], &(100u64 << 20).to_be_bytes(), &[0; 4]].concat();
+    let mut greedy = Socket::open(&url).await;
+    greedy.stream.get_mut().write_all(&header_of_100_mib).await.unwrap();
+    assert_eq!(greedy.close_code().await, 1009);
+
+    let url = connect_url(&fleet.create(json!({})).await).await;
+    let more = futures::future::join_all((0..16).map(|_| Socket::open(&url))).await;
     assert_eq!(refusal(&url).await, (429, "busy".into()));
     drop(more);
 }

@@ -30,6 +30,12 @@ async fn every_session_in_a_reply_has_its_urls_under_the_public_url() {
     }
     assert_eq!(session.ok("release").await["liveUrl"], Value::Null);
     fleet.get(&format!("/v1/sessions/{id}/live")).await.error("session_ended");
+
+    let shell_only = fleet.create(json!({"browser": false, "shell": true})).await;
+    assert_eq!(shell_only.get().await["connectUrl"], Value::Null);
+    for command in ["live", "handover"] {
+        shell_only.over_nats().command(command, json!({})).await.error("browser_disabled");
+    }
 }
 
 #[tokio::test]

@@ -133,6 +133,10 @@ test("tabs, history and the address bar, which keeps to the session's rules", as
   await page.getByText("Only http and https").waitFor();
   await go(url("/", "localhost"));
   await page.getByText("not in allowedDomains").waitFor();
+  await go("127.0.0.1:1");
+  await page.getByText("This page could not be loaded").waitFor();
+  await page.getByTitle("Back").click();
+  await tabs(["Green"]);
 
   await page.getByRole("button", { name: "New tab" }).click();
   await keyboard.type(`${url("/red")}\n`);

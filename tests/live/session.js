@@ -26,7 +26,9 @@ test("a person finishes a login that a batch waits for", async (t) => {
   });
   await page.getByText(reason).waitFor();
   await click(x + 10, y + 10);
-  await page.keyboard.type("ada@example.com\tcorrect horse", { delay: 20 });
+  await page.keyboard.type("ada@example.com");
+  await page.keyboard.press("Tab");
+  await page.keyboard.type("correct horse", { delay: 100 });
   await tabs(["Fleece prices", "Sign in · Wool Market"]);
   await picture("handover");
   await page.emulateMedia({ colorScheme: "dark" });
@@ -36,6 +38,8 @@ test("a person finishes a login that a batch waits for", async (t) => {
   await page.getByRole("button", { name: "Done" }).click();
   assert.equal(await waiting, "who=ada@example.com");
   await page.getByText(reason).waitFor({ state: "hidden" });
+  const log = JSON.stringify(await call("GET", `/v1/sessions/${session.id}/events`));
+  assert.ok(log.includes("[redacted]") && !log.includes("horse"), log);
 });
 
 test("it follows a move, lets a pause stand, and says when it is over", async (t) => {

@@ -240,7 +240,7 @@ impl Core {
 
     fn dialog_opened(&self, model: &mut Model, index: usize, event: DialogOpening) {
         let DialogOpening { kind, message, default_prompt } = event;
-        let open = !(model.settings.auto_dialog && matches!(kind.as_str(), "alert" | "beforeunload"));
+        let open = !model.accepts_dialog(&kind);
         let default_value = default_prompt.filter(|_| kind == "prompt");
         let dialog = DialogInfo { kind, message: model.secrets.clean(&message), default_value, open };
         let tab = &mut model.tabs[index];

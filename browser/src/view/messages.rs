@@ -124,6 +124,7 @@ pub struct Tab {
     pub title: String,
     pub loading: bool,
     pub crashed: bool,
+    pub unreachable: bool,
     pub shown: bool,
     /// Actions go to it.
     pub current: bool,

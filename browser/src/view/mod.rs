@@ -32,6 +32,8 @@ pub struct Viewer {
     /// Input has been handled, so the cursor, the selection or a menu may have changed.
     acted: Notify,
     reached_done: Notify,
+    /// Whether the person has a menu before them. Held while documents are asked, so that a stale answer opens none.
+    has_menu: tokio::sync::Mutex<bool>,
     /// What the password field that has the focus was last seen to hold.
     secret: Mutex<Option<String>>,
 }
@@ -46,6 +48,7 @@ impl Viewer {
             in_flight,
             acted: Notify::new(),
             reached_done: Notify::new(),
+            has_menu: Default::default(),
             secret: Mutex::default(),
         }
     }

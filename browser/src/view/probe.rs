@@ -44,6 +44,7 @@ impl Viewer {
         let mut told = None;
         loop {
             self.acted.notified().await;
+            let mut has_menu = self.has_menu.lock().await;
             let mut looks: Vec<Look> = self.ask("look", Value::Null).await;
             let mut first =
                 |field: fn(&mut Look) -> &mut Option<String>| looks.iter_mut().find_map(|it| field(it).take());
@@ -55,9 +56,11 @@ impl Viewer {
                 told = page;
                 self.tell(Output::Page { cursor, selection }).await;
             }
-            if let Some(menu) = looks.into_iter().find_map(|look| look.menu) {
+            if let Some(menu) = looks.into_iter().find_map(|look| look.menu).filter(|_| !*has_menu) {
+                *has_menu = true;
                 self.tell(Output::Menu(menu)).await;
             }
+            drop(has_menu);
             tokio::time::sleep(AT_MOST_EVERY).await;
         }
     }
@@ -69,6 +72,8 @@ impl Viewer {
 
     /// Closes Chrome's own menu, which nobody can see, and picks the option.
     pub(super) async fn choose(&self, index: Option<u32>) {
+        let mut has_menu = self.has_menu.lock().await;
+        *has_menu = false;
         if self.ask("hasMenu", Value::Null).await.contains(&true) {
             let escape = json!({"type": "rawKeyDown", "key": "Escape", "code": "Escape", "windowsVirtualKeyCode": 27});
             self.dispatch("Input.dispatchKeyEvent", escape).await;

@@ -77,6 +77,7 @@ fn list(model: &Model, shown: Option<&str>) -> Vec<Tab> {
         title: String::new(),
         loading: tab.main.is_leaving() || (tab.main.committed_at > 0 && !tab.main.has_reached(Progress::Loaded)),
         crashed: tab.crashed,
+        unreachable: tab.main.unreachable,
         shown: shown == Some(&tab.target),
         current: current == Some(index),
         dialog: tab.dialog.clone(),

@@ -117,6 +117,7 @@ impl Drain {
         match entry.content.as_ref().map_err(Clone::clone)? {
             Outgoing::Notice(notice) => {
                 let event = notice.event.with(fleet.spills.unstow(&notice.event.data).await?);
+                let event = dispatcher.with_live_url(&notice.namespace, event);
                 self.send_event(&notice.namespace, event, &notice.webhooks, true).await
             }
             Outgoing::Job { key, again } => {

@@ -66,7 +66,10 @@ class LiveView {
     this.#toolbar.update(message);
     const { shown } = this.#toolbar;
     if (shown?.id !== before?.id || shown?.url !== before?.url) this.#menu.close(null);
-    if (shown?.crashed && !before?.crashed) this.#notify("This tab has crashed. Reload it to go on.");
+    if (shown?.crashed) this.#cover("This tab has crashed", "Reload it to go on.");
+    else if (shown?.unreachable) this.#cover("This page could not be loaded", shown.url);
+    else if (!shown) this.#cover("No tab is open", "Enter an address to open one.");
+    else this.#cover();
     this.#dialog.update(shown);
   }
 
@@ -85,9 +88,7 @@ class LiveView {
     const [status, title, text] = LINK_WORDS[state];
     document.body.dataset.link = state;
     part("#status", HTMLElement).textContent = status;
-    part("#curtain", HTMLElement).hidden = !title;
-    part("#curtain-title", HTMLElement).textContent = title;
-    part("#curtain-text", HTMLElement).textContent = text;
+    this.#cover(title, text);
     part("#resume", HTMLElement).hidden = state !== "paused";
     part("#done", HTMLButtonElement).disabled = state !== "live";
     if (state === "live") return;
@@ -95,6 +96,13 @@ class LiveView {
     this.#wasShown = this.#toolbar.shown?.id;
     this.#menu.close(null);
     this.#dialog.update(undefined);
+  }
+
+  /** Covers the picture with these words or, with none, uncovers it. */
+  #cover(title = "", text = "") {
+    part("#curtain", HTMLElement).hidden = !title;
+    part("#curtain-title", HTMLElement).textContent = title;
+    part("#curtain-text", HTMLElement).textContent = text;
   }
 
   /** @param {string} text */
