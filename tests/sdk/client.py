@@ -50,14 +50,39 @@ class Sessions(Case):
         self.assertEqual(session.release().status, "COMPLETED")
         self.assert_fails("not_found", 404, self.client.sessions.get, "nobody")
 
+    def test_urls(self):
+        session = self.session()
+        first = session.connect_url
+        self.assertEqual(session.live()["connectUrl"], first)
+        self.assertNotEqual(session.rotate_urls().connect_url, first)
+        self.assertTrue(session.live_url.startswith(BASE_URL))
+        self.assertIsNone(self.session(browser=False, shell=True).connect_url)
+
+    def test_contexts(self):
+        contexts = self.client.contexts
+        context = contexts.create("shop")
+        with self.client.sessions.create(context=context["id"], persist_context=True) as session:
+            session.goto(SITE)
+            session.click("button")
+            copy = contexts.create(from_session=session.id, attach=False)
+        self.assertEqual(contexts.rename(context["id"], "tea")["name"], "tea")
+        self.assertEqual([listed["id"] for listed in contexts.list(limit=1)], [copy["id"], context["id"]])
+        self.assertLessEqual({"id", "name", "sizeBytes", "createdAt", "updatedAt"}, set(contexts.get(copy["id"])))
+        session = self.session(context=context["id"])
+        session.goto(SITE)
+        self.assertEqual(session.evaluate("document.cookie"), "seen=yes")
+        contexts.delete(copy["id"])
+        self.assert_fails("not_found", 404, contexts.get, copy["id"])
+        self.assert_fails("browser_disabled", 409, self.client.sessions.create, browser=False, context=context["id"])
+
     def test_lists_and_bulk(self):
-        ids = [self.session(browser=False, shell=True, user_metadata={"batch": "b7"}).id for _ in range(3)]
+        ids = [self.session(browser=False, shell=True, user_metadata={"batch": "tray"}).id for _ in range(3)]
         sessions = self.client.sessions
-        listed = sessions.list(status=["RUNNING", "PAUSED"], kind="shell", q="b7", limit=2, sort="created_desc")
+        listed = sessions.list(status=["RUNNING", "PAUSED"], kind="shell", q="tray", limit=2, sort="created_desc")
         self.assertEqual([session.id for session in listed], ids[::-1])
-        self.assertEqual(sessions.list(q="b7", from_="2020-01-01T00:00:00Z", offset=0).total, 3)
-        self.assertEqual(sessions.list(q="b7", to="2020-01-01T00:00:00Z").total, 0)
-        self.assertEqual(sessions.list(q="b7", kind="browser").total, 0)
+        self.assertEqual(sessions.list(q="tray", from_="2020-01-01T00:00:00Z", offset=0).total, 3)
+        self.assertEqual(sessions.list(q="tray", to="2020-01-01T00:00:00Z").total, 0)
+        self.assertEqual(sessions.list(q="tray", kind="browser").total, 0)
         self.assertEqual(sessions.bulk("release", ids)["results"], [{"id": id, "ok": True} for id in ids])
 
 

@@ -150,7 +150,7 @@ impl Task {
                 record.kept = record.kept.take().map(|kept| if exec.shell == Some(false) { kept } else { before });
                 let gone = clip(&String::from_utf8_lossy(&gone.0));
                 let message = format!(
-                    "the command was not run: the shell's folder `{gone}` is gone, and it is now in {WORKSPACE_PATH}"
+                    "the command was not run: the shell's folder `{gone}` is gone or closed, and it is now in {WORKSPACE_PATH}"
                 );
                 Err(ErrorCode::InvalidPath.because(message).into())
             }
