@@ -145,6 +145,14 @@ class Shell(Case):
             session.files.write("d/go", os.urandom(1 << 20))
             self.assertEqual((list(output), running.result["exitCode"]), ([("stderr", "b\n")], 3))
 
+    def test_events(self):
+        session = self.session(browser=False, shell=True)
+        for command in ("true", "exit 2"):
+            session.exec(command)
+        first, second = session.events(types=["exec"], limit=1)
+        self.assertEqual((first["text"], second["data"]["exitCode"]), ("true", 2))
+        self.assertEqual(next(session.stream_events(after=first["seq"])), second)
+
     def test_the_async_client(self):
         async def run():
             async with boxline.AsyncBoxline(base_url=BASE_URL) as client:

@@ -7,7 +7,7 @@ use std::{
 };
 
 use drover_schemas::{
-    Error, ErrorCode, Namespace, SessionId, SessionRef,
+    Error, ErrorCode,
     workspace::{DOWNLOADS, FileEntry, FileKind, FileList, FileRef, Pattern, WorkspacePath},
 };
 use drover_store::{
@@ -17,23 +17,11 @@ use drover_store::{
 use futures::{StreamExt, TryStreamExt};
 
 use super::{Content, Files};
-use crate::{
-    Dispatcher,
-    handler::{no_such_session, patiently},
-};
+use crate::handler::{no_such_session, patiently};
 
 const ROOT: &str = Record::WORKSPACE;
 
 pub struct Saved(Snapshot);
-
-impl Dispatcher {
-    /// Every file that the session has committed, by path.
-    #[allow(dead_code)]
-    pub async fn saved_files(&self, namespace: &Namespace, id: SessionId) -> Result<Vec<FileRef>, Error> {
-        let saved = Files { dispatcher: self, namespace, session: &SessionRef::Id(id) }.saved().await?;
-        Ok(saved.files().map(reference).collect())
-    }
-}
 
 impl Files<'_> {
     pub(super) async fn saved(self) -> Result<Saved, Error> {
