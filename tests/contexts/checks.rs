@@ -1,6 +1,6 @@
 //! The three checks, and the save policies.
 
-use drover_testkit::Fleet;
+use drover_testkit::{Fleet, eventually};
 use futures::{StreamExt, future::join_all, stream};
 use serde_json::{Value, json};
 
@@ -29,6 +29,11 @@ async fn a_failed_check_refuses_the_create_and_says_why() {
     let contained = json!({"restore": {"key": "good", "checkUrl": site.url("/")}, "allowedDomains": ["a.test"]});
     assert!(fleet.post("/v1/sessions", contained).await.error("invalid_request").contains("allowedDomains"));
     assert_eq!(fleet.get("/v1/sessions").await.ok()["total"], 0);
+    let job = json!({"session": {"restore": {"key": "stale", "checkUrl": site.url("/home")}}, "actions": [{"action": "tabs"}]});
+    let job = format!("/v1/jobs/{}", fleet.post("/v1/jobs", job).await.ok()["id"].as_str().unwrap());
+    let failed =
+        eventually("the job's end", async || Some(fleet.get(&job).await.body).filter(|job| job["endedAt"].is_string()));
+    assert_eq!(failed.await["error"]["code"], "login_expired");
     assert_eq!(held(&fleet, "stale").await["user"], "revoked");
 
     let all = json!({"checkText": "hello,  ADA", "checkFn": "async () => localStorage.theme === 'dark'"});

@@ -42,7 +42,7 @@ async fn a_context_is_made_listed_renamed_replaced_exported_and_deleted_at_both_
     assert_eq!(held(&cluster, "shop").await, items(&[("user", "bob")]));
 
     cluster.delete("/v1/contexts/shop").await.ok();
-    assert_eq!(objects(&cluster.store_dir(), &made), ["tombstone"]);
+    shop::buried(&cluster.store_dir(), &made).await;
     cluster.delete("/v1/contexts/shop").await.error("not_found");
     cluster.post("/v1/contexts", json!({"name": "shop"})).await.ok();
 }
@@ -137,7 +137,7 @@ async fn a_context_expires_unless_a_session_writes_back_to_it() {
     let cluster = Plan { workers: 1, ..Plan::default() }.flag("paused-retention", "1").start().await;
     let session = cluster.create(json!({"restore": {"key": "used"}})).await;
     let unused = save(&cluster, "unused", json!({"cookies": []})).await;
-    eventually("its expiry", async || (objects(&cluster.store_dir(), &unused) == ["tombstone"]).then_some(())).await;
+    shop::buried(&cluster.store_dir(), &unused).await;
     cluster.get("/v1/contexts/unused").await.error("not_found");
     assert_eq!(cluster.get("/v1/contexts/used").await.ok()["inUseBy"], session.id);
     session.ok("release").await;

@@ -10,6 +10,7 @@ use drover_testkit::{
         response::{Html, IntoResponse, Redirect},
         routing::get,
     },
+    eventually,
 };
 use serde_json::{Value, json};
 
@@ -35,7 +36,7 @@ pub async fn site() -> Site {
         )
         .route("/out", get(async move || set("user=; Max-Age=0".into(), "Out")))
         .route("/renew", get(async move || set("user=renewed; HttpOnly".into(), renew)))
-        .route("/home", get(home))
+        .route("/home", get(async move |headers| ([("cache-control", "max-age=600")], home(headers).await)))
         .route("/private", get(async || StatusCode::FORBIDDEN))
         .route("/broken", get(async || StatusCode::BAD_GATEWAY));
     Site::serve(router).await
@@ -97,6 +98,12 @@ pub async fn database(session: &Session, mode: &str, request: &str) -> Value {
         }})"
     );
     session.evaluate(&script).await
+}
+
+/// Waits until nothing but a tombstone is left of a context.
+pub async fn buried(store: &Path, context: &Value) {
+    let is_buried = |kinds: Vec<String>| !kinds.is_empty() && kinds.iter().all(|kind| kind == "tombstone");
+    eventually("a tombstone", async || is_buried(objects(store, context)).then_some(())).await;
 }
 
 /// The kinds of a context's objects in a directory store, in order.

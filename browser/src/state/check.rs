@@ -6,7 +6,7 @@ use std::time::Duration;
 use drover_schemas::{Error, Settings, context::Check};
 use serde::Deserialize;
 use serde_json::json;
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 use url::Url;
 
 use super::Recorder;
@@ -20,6 +20,7 @@ use crate::model::SessionKind;
 const SIGHT: &str = include_str!("js/check.js");
 /// How long an app that has loaded gets to show that it is signed in.
 const SETTLE: Duration = Duration::from_secs(5);
+const LONGEST_RUN: Duration = Duration::from_secs(20);
 /// The page may navigate, and an expression has no event, so the check looks again and again.
 const LOOK_AGAIN: Duration = Duration::from_millis(25);
 
@@ -85,6 +86,9 @@ async fn dress(tab: &Sideline, settings: &Settings) -> Result<(), Failure> {
     let looks = Settings { user_agent, locale, timezone, ..plain.clone() };
     tab.connection.send(Some(&tab.id), crate::settings::viewport(&settings));
     crate::settings::send_changes(&tab.connection, &tab.id, SessionKind::Tab, &plain, &looks);
+    // A page from the cache would speak of an earlier login.
+    tab.tell("Network.enable", json!({}));
+    tab.tell("Network.setCacheDisabled", json!({"cacheDisabled": true}));
     tab.tell("Emulation.setFocusEmulationEnabled", json!({"enabled": true}));
     answer(tab.call::<Ignored>("Page.enable", json!({}))).await.map(drop)
 }
@@ -158,7 +162,11 @@ async fn look(tab: &Sideline, check: &Check<'_>) -> Option<Look> {
         _ if !page.has_text => Look::NotYet("the page does not show checkText".into()),
         (_, None) => Look::Final(Finding::SignedIn),
         (_, Some(function)) => {
-            match script::evaluate(&tab.connection, &tab.id, None, &truth_of(function)).await.ok()?.value() {
+            let running = script::evaluate(&tab.connection, &tab.id, None, &truth_of(function));
+            let Ok(ran) = timeout(LONGEST_RUN, running).await else {
+                return Some(Look::Final(Finding::Unknown("checkFn did not finish".into())));
+            };
+            match ran.ok()?.value() {
                 Ok(Some(true)) => Look::Final(Finding::SignedIn),
                 Ok(_) => Look::NotYet("checkFn is not true".into()),
                 Err(_) => Look::NotYet("checkFn throws".into()),

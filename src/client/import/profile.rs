@@ -91,7 +91,9 @@ fn copy_cookies(profile: &Path, data: &Path) -> io::Result<()> {
             io::copy(&mut std::fs::File::open(from)?, &mut std::fs::File::create(to)?)?;
         }
     }
-    Ok(())
+    // A profile with no preferences counts as new, and has no last session whose cookies could be restored.
+    std::fs::create_dir_all(data.join("Default"))?;
+    std::fs::write(data.join("Default/Preferences"), "{}")
 }
 
 fn browser_of(profile: &Path) -> anyhow::Result<PathBuf> {

@@ -147,7 +147,8 @@ fn spell(given: &StateCookie) -> Result<Value, String> {
     }
     let secure = given.secure.unwrap_or_else(|| given.url.as_ref().is_some_and(|url| url.starts_with("https:")));
     let mut cookie = json!({
-        "name": given.name, "value": given.value, "domain": format!("{dot}{host}"), "path": path,
+        "name": given.name.trim_matches(' '), "value": given.value.expose().trim_matches(' '),
+        "domain": format!("{dot}{host}"), "path": path,
         "expires": expires, "httpOnly": given.http_only == Some(true), "secure": secure,
     });
     if let Some(word) = given.same_site.as_deref().filter(|word| !word.is_empty()) {
@@ -175,9 +176,8 @@ fn spell(given: &StateCookie) -> Result<Value, String> {
 
 /// Why Chrome would refuse a cookie, which would make every restore of the context a partial one.
 fn refusal(given: &StateCookie, cookie: &Value) -> Option<&'static str> {
-    let (name, value) = (given.name.to_ascii_lowercase(), given.value.expose());
-    let is_bad =
-        |text: &str| text.contains(|c: char| c == ';' || c.is_ascii_control()) || text.trim_matches(' ') != text;
+    let (name, value) = (cookie["name"].as_str()?.to_ascii_lowercase(), cookie["value"].as_str()?);
+    let is_bad = |text: &str| text.contains(|c: char| c == ';' || c.is_ascii_control());
     let is_host_wide = cookie["path"] == "/" && !cookie["domain"].as_str()?.starts_with('.');
     let needs_secure = name.starts_with("__secure-") || name.starts_with("__host-") || given.partition_key.is_some();
     if is_bad(&name) || name.contains('=') || is_bad(value) || name.len() + value.len() == 0 {
@@ -211,7 +211,7 @@ mod tests {
     fn other_spellings_of_a_cookie_give_the_same_part() {
         let plain = with_cookie(json!({})).unwrap();
         for spelling in [
-            json!({"domain": "A.Test", "path": "/", "expires": -1, "httpOnly": false}),
+            json!({"name": " a ", "domain": "A.Test", "path": "/", "expires": -1, "httpOnly": false}),
             json!({"domain": null, "url": "http://a.test/", "sameSite": "none"}),
             json!({"expires": 4e9, "session": true, "size": 8, "priority": "Medium"}),
         ] {
