@@ -15,7 +15,16 @@ async function login(stage, items) {
   const url = await stage.site.url("/account");
   const { hostname: domain, origin } = new URL(url);
   const sameSite = /** @type {const} */ ("Lax");
-  const cookie = { name: "user", value: "ada", domain, path: "/", expires: -1, httpOnly: true, secure: false, sameSite };
+  const cookie = {
+    name: "user",
+    value: "ada",
+    domain,
+    path: "/",
+    expires: -1,
+    httpOnly: true,
+    secure: false,
+    sameSite,
+  };
   const localStorage = Array.from({ length: items }, (_, n) => ({ name: `key${n}`, value: "x".repeat(200) }));
   return { url, storageState: { cookies: [cookie], origins: items ? [{ origin, localStorage }] : [] } };
 }
@@ -33,7 +42,10 @@ function firstPage(name, items) {
         return {
           async run() {
             const session = await fleet.create(door, { context: { id } });
-            return { session, shown: await session.run({ action: "goto", url }, { action: "evaluate", expression: READ }) };
+            return {
+              session,
+              shown: await session.run({ action: "goto", url }, { action: "evaluate", expression: READ }),
+            };
           },
           async check({ session, shown }) {
             await session.command("release");
