@@ -29,7 +29,8 @@ async fn a_failed_check_refuses_the_create_and_says_why() {
     let contained = json!({"restore": {"key": "good", "checkUrl": site.url("/")}, "allowedDomains": ["a.test"]});
     assert!(fleet.post("/v1/sessions", contained).await.error("invalid_request").contains("allowedDomains"));
     assert_eq!(fleet.get("/v1/sessions").await.ok()["total"], 0);
-    let job = json!({"session": {"restore": {"key": "stale", "checkUrl": site.url("/home")}}, "actions": [{"action": "tabs"}]});
+    let session = json!({"restore": {"key": "stale", "checkUrl": site.url("/home")}, "userAgent": "Mine"});
+    let job = json!({"session": session, "actions": [{"action": "tabs"}]});
     let job = format!("/v1/jobs/{}", fleet.post("/v1/jobs", job).await.ok()["id"].as_str().unwrap());
     let failed =
         eventually("the job's end", async || Some(fleet.get(&job).await.body).filter(|job| job["endedAt"].is_string()));
