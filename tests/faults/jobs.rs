@@ -3,7 +3,7 @@
 //! `JOBS=2000 SEED=7 cargo test --workspace --test faults every_accepted_job -- --nocapture` runs a long one.
 
 use std::{
-    cell::Cell,
+    cell::{Cell, RefCell},
     collections::{BTreeMap, BTreeSet},
     time::Duration,
 };
@@ -89,8 +89,13 @@ async fn every_accepted_job_ends_once_and_is_told_while_servers_are_killed_throu
     let plan = Plan { dispatchers: 2, workers: 2, ..Plan::default() }.flag("lease-ttl", "1").flag("capacity", "2");
     let (cluster, site) = tokio::join!(plan.start(), site());
     let (most_attempts, told) = (|n: usize| 1 + 2 * (n % 2), Cell::new(0));
+    let (read, events) = (Cell::new(0), RefCell::new(BTreeSet::new()));
     let progress = async |wanted: usize| {
-        let enough = |requests: &[_]| Some(hooked(requests).len()).filter(|told| *told >= wanted.min(count));
+        let enough = |requests: &[drover_testkit::Request]| {
+            let unread = &requests[read.replace(requests.len())..];
+            events.borrow_mut().extend(unread.iter().filter_map(|it| Some(it.header("webhook-id")?.to_owned())));
+            Some(events.borrow().len()).filter(|told| *told >= wanted.min(count))
+        };
         told.set(site.wait_until("further webhooks", enough).await);
     };
     let submitting = async {
