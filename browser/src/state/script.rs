@@ -75,6 +75,18 @@ pub(super) fn open_world(connection: &Connection, session: &str, frame: &str) ->
     connection.call(Some(session), "Page.createIsolatedWorld", json!({"frameId": frame, "worldName": WORLD}))
 }
 
+/// Installs the recorder in a document that has none. Chrome skips the scripts for new documents when a cross-site
+/// frame sends its tab to the frame's own site.
+pub(super) async fn ensure_recorder(connection: &Connection, session: &str, frame: &str) -> Result<(), Failure> {
+    let world = Some(open_world(connection, session, frame).await?.execution_context_id);
+    if evaluate(connection, session, world, "globalThis.droverState?.document === document").await?.value()?
+        != Some(true)
+    {
+        evaluate::<Ignored>(connection, session, world, &RECORDER).await?;
+    }
+    Ok(())
+}
+
 /// The value of `expression` in `world`, or in the top page's own world. A promise is awaited.
 pub(super) fn evaluate<T: DeserializeOwned>(
     connection: &Connection,

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use super::area::{self, Area, address};
 use super::model::{Model, Session};
-use super::script::{RECORDER, WORLD};
+use super::script::{self, RECORDER, WORLD};
 use super::shared::{Attached, BROWSER_PATIENCE, Failure, Shared, answer, tell};
 use super::tab::{Document, Phase, Tab};
 use super::text::Text;
@@ -300,10 +300,15 @@ impl Tracker<'_> {
         let area = Area::of_document(&info.security_origin, &sites).filter(|_| !failed);
 
         let stub = tab.phase == Phase::Stubs;
+        let is_top_page = !stub && info.parent_id.is_none() && area.is_some();
         let document = Document { serial, session, url, site, area, failed, stub, ..Document::default() };
         tab.frame_mut(&info.id)?.document = Some(document);
         tab.navigated = true;
         tab.dialog &= info.parent_id.is_some();
+        if is_top_page {
+            let (connection, session) = (self.shared.connection().clone(), self.session.to_owned());
+            self.shared.spawn(async move { drop(script::ensure_recorder(&connection, &session, &info.id).await) });
+        }
         self.departed(gone);
         self.offer_held()
     }
