@@ -60,8 +60,11 @@ impl Secrets {
 
     /// A page's text as it may be shown: short, and with no secret in it.
     pub fn clean(&self, text: &str) -> String {
-        let hide = |text: String, secret: &String| text.replace(secret, "[redacted]");
-        shorten(&self.0.iter().fold(shorten(text, 2 * MAX_TEXT_BYTES), hide), MAX_TEXT_BYTES)
+        shorten(&self.hide(shorten(text, 2 * MAX_TEXT_BYTES)), MAX_TEXT_BYTES)
+    }
+
+    pub fn hide(&self, text: String) -> String {
+        self.0.iter().fold(text, |text, secret| text.replace(secret, "[redacted]"))
     }
 }
 

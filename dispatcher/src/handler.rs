@@ -87,6 +87,7 @@ impl Dispatcher {
                     .await
             }
             Command::Bulk(bulk) => self.bulk(call, bulk).await,
+            Command::Computer(session, request) => self.computer(call, session, &request).await,
             Command::Context(command) => Box::pin(self.context_command(call, command)).await,
             Command::Job(command) => self.job_command(call, command).await,
             Command::ReadLog(session, query) => reply(&self.read_log(&call.namespace, session, &query).await?),

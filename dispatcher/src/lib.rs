@@ -2,6 +2,7 @@
 
 mod background;
 mod bulk;
+mod computer;
 mod contexts;
 mod create;
 mod delivery;

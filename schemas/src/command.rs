@@ -13,6 +13,7 @@ pub enum Command {
     Session(SessionRef, SessionCommand),
     Files(SessionRef, crate::workspace::FileQuery),
     Bulk(crate::bulk::Bulk),
+    Computer(SessionRef, Box<crate::computer::Computer>),
     Context(crate::context::ContextCommand),
     ListWorkers,
     Job(crate::JobCommand),

@@ -26,6 +26,7 @@ pub enum ErrorCode {
     BrowserDisabled,
     ShellDisabled,
     InvalidPath,
+    OutOfViewport,
     NotSupported,
     Conflict,
     Timeout,
@@ -39,7 +40,7 @@ impl ErrorCode {
 
     pub fn http_status(self) -> u16 {
         match self {
-            Self::InvalidRequest | Self::InvalidPath | Self::NotSupported => 400,
+            Self::InvalidRequest | Self::InvalidPath | Self::OutOfViewport | Self::NotSupported => 400,
             Self::Unauthorized => 401,
             Self::NotFound => 404,
             Self::Timeout => 408,

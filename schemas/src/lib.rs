@@ -3,8 +3,10 @@
 pub mod action;
 mod batch;
 pub mod bulk;
+mod captcha;
 mod command;
 pub mod compat;
+pub mod computer;
 pub mod context;
 pub mod decode;
 pub mod domains;
@@ -33,6 +35,7 @@ mod worker;
 pub mod workspace;
 
 pub use batch::{Batch, BatchReply, Lifecycle, RestoreReason, Restored, SettingChanges};
+pub use captcha::{Captcha, CaptchaKind, CaptchaMode};
 pub use command::{Command, SessionCommand};
 pub use error::{Error, ErrorCode, ErrorReply};
 pub use event::{Event, EventType, LogEntry, LogKind, LogPage, Position, ReadLog};

@@ -13,6 +13,7 @@ pub(crate) static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
         crate::policy::routes(),
         crate::handover::routes(),
         crate::bulk::routes(),
+        crate::computer::routes(),
         crate::shell::routes(),
         crate::workspace::routes(),
         crate::context::routes(),

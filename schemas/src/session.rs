@@ -96,6 +96,9 @@ pub enum EndReason {
 pub struct Attention {
     pub reason: String,
     pub since: DateTime<Utc>,
+    /// Absent in a handover.
+    #[serde(flatten)]
+    pub captcha: Option<crate::Captcha>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]

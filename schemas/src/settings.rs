@@ -32,6 +32,7 @@ pub struct Settings {
     pub auto_dialog: bool,
     /// When the current tab closes, fail with `tab_gone` instead of going on in another.
     pub pin_tab: bool,
+    pub captcha: crate::CaptchaMode,
     /// An upstream proxy for all of the session's traffic.
     pub proxy: Option<Proxy>,
     /// The only hosts that the session may reach. `[]` allows none.
@@ -68,6 +69,7 @@ impl Default for Settings {
             timezone: None,
             auto_dialog: true,
             pin_tab: false,
+            captcha: Default::default(),
             proxy: None,
             allowed_domains: None,
             allowed_resource_domains: None,

@@ -10,6 +10,7 @@ mod fleet;
 pub mod held;
 pub mod job;
 pub mod keyring;
+pub mod masks;
 mod options;
 pub mod outcome;
 mod rebuild;

@@ -33,6 +33,9 @@ pub struct Record {
     pub recoveries: u32,
     pub checkpoint_at: Option<DateTime<Utc>>,
     pub attention: Option<Attention>,
+    /// The fingerprints of the variables that its steps were given.
+    #[serde(default, skip_serializing_if = "crate::masks::Masks::is_empty")]
+    pub masks: crate::masks::Masks,
     /// A signed URL holds only for the number that it names.
     #[serde(default)]
     pub url_rotations: u32,
@@ -93,6 +96,7 @@ impl Record {
             recoveries: 0,
             checkpoint_at: None,
             attention: None,
+            masks: Default::default(),
             url_rotations: 0,
             running_since: None,
             ran_ms: 0,
@@ -177,6 +181,7 @@ impl Record {
         self.holds = Default::default();
         self.shell.iter_mut().for_each(|shell| shell.end());
         self.attention = None;
+        self.masks = Default::default();
     }
 
     fn stop(&mut self, status: Status, retention: u32) {
@@ -194,10 +199,28 @@ impl Record {
 
     /// Begins a handover, changes its reason, or ends it. The time that it took does not count towards `timeout`.
     pub fn set_attention(&mut self, reason: Option<drover_schemas::Reason>) {
-        let since = self.attention.take().map(|attention| attention.since);
-        self.attention = reason.map(|reason| Attention { reason: reason.0, since: since.unwrap_or_else(now) });
+        let since = self.handover().map(|attention| attention.since);
+        self.attention =
+            reason.map(|reason| Attention { reason: reason.0, since: since.unwrap_or_else(now), captcha: None });
         if let (None, Some(since), Some(running_since)) = (&self.attention, since, self.running_since) {
             self.expires_at += (now() - since.max(running_since)).max(TimeDelta::zero());
+        }
+    }
+
+    /// Its `attention`, unless a CAPTCHA set that. A page must not be able to keep a session from expiring.
+    pub fn handover(&self) -> Option<&Attention> {
+        self.attention.as_ref().filter(|attention| attention.captcha.is_none())
+    }
+
+    /// Notes the CAPTCHA that is up, or that none is. A handover goes before it.
+    pub fn set_captcha(&mut self, captcha: Option<drover_schemas::Captcha>) {
+        let known = self.attention.as_ref().and_then(|attention| attention.captcha.as_ref());
+        if self.handover().is_none() && known != captcha.as_ref() {
+            self.attention = captcha.map(|captcha| Attention {
+                reason: format!("The page shows a CAPTCHA ({}), which needs a person.", captcha.kind),
+                since: now(),
+                captcha: Some(captcha),
+            });
         }
     }
 
@@ -231,6 +254,7 @@ impl Record {
             checkpoint_at: self.checkpoint_at,
             stored_bytes: self.stored_bytes,
             chrome_major: self.chrome_major,
+            masks: self.masks.clone(),
             ..Self::new(id, self.namespace.clone(), self.settings.clone(), limits)
         }
     }

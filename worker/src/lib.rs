@@ -3,6 +3,7 @@
 pub mod egress;
 mod http;
 mod inbox;
+mod model;
 mod options;
 mod outside;
 pub mod pool;
@@ -52,6 +53,7 @@ struct Worker {
     url: String,
     fleet: Fleet,
     pool: Pool,
+    model: Option<Arc<model::Model>>,
     slots: Slots,
     renewer: Renewer,
     /// The sessions whose lease this worker holds.
@@ -86,6 +88,7 @@ impl Worker {
 /// Serves until `stop` is cancelled. It then moves its sessions to other workers, or pauses them if there is no room or
 /// `pause` is cancelled too.
 pub async fn run(options: Options, stop: CancellationToken, pause: CancellationToken) -> Result<(), StartError> {
+    let model = model::Model::configured(&options.model)?.map(Arc::new);
     let listen = |error| StartError::new("--listen", format!("{}: {error}", options.listen));
     let listener = TcpListener::bind(options.listen).await.map_err(listen)?;
     let (fleet, launcher) = tokio::try_join!(Fleet::connect(&options.common, "drover-worker"), launcher(&options))?;
@@ -109,6 +112,7 @@ pub async fn run(options: Options, stop: CancellationToken, pause: CancellationT
         tasks: TaskTracker::new(),
         options,
         holder,
+        model,
         url,
         fleet,
     });

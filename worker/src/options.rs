@@ -40,6 +40,8 @@ pub struct Options {
     pub scratch: Option<PathBuf>,
     #[command(flatten)]
     pub common: drover_store::Options,
+    #[command(flatten)]
+    pub model: crate::model::ModelOptions,
 }
 
 fn lease_ttl(text: &str) -> Result<Duration, &'static str> {

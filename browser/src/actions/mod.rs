@@ -11,6 +11,7 @@ mod forms;
 mod frames;
 mod hang;
 mod input;
+mod inspect;
 mod keyboard;
 mod keys;
 mod locate;
@@ -185,6 +186,9 @@ async fn perform(run: &Run<'_>, action: &Action) -> Outcome {
         Action::CloseTab(close) => tabs::close(run, close).await,
         Action::Dialog(answer) => tabs::dialog(run, answer).await,
         Action::WaitForHuman(_) => Err(Failure::new(ActionCode::ActionFailed, "Only a session can be handed over.")),
+        Action::Step(_) | Action::Extract(_) => {
+            Err(Failure::new(ActionCode::ModelNotConfigured, "Only a session has a model."))
+        }
         Action::Cookies(request) => cookies::read(run, request).await,
         Action::SetCookies(request) => cookies::write(run, request).await,
     }

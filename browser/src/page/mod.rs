@@ -33,6 +33,7 @@ const HELPERS: &str = concat!(
     include_str!("js/content.js"),
     include_str!("js/elements.js"),
     include_str!("js/picture.js"),
+    include_str!("js/inspect.js"),
     include_str!("js/api.js"),
     "})()",
 );

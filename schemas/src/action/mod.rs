@@ -1,6 +1,7 @@
 //! The actions of a batch, and their results.
 
 mod input;
+mod model;
 mod page;
 mod pointer;
 mod result;
@@ -9,6 +10,7 @@ mod tabs;
 mod text;
 
 pub use input::*;
+pub use model::*;
 pub use page::*;
 pub use pointer::*;
 pub use result::*;

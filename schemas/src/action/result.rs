@@ -73,6 +73,12 @@ pub enum ActionCode {
     ConfirmationRequired,
     CaptchaTimeout,
     ModelNotConfigured,
+    /// The model's endpoint could not be reached, or answered with an error.
+    ModelError,
+    /// The model declined, or found no action that carries the instruction out.
+    ModelRefused,
+    /// The model's answer does not fit its schema, or names something that is not there.
+    InvalidModelAnswer,
     /// A `dialog` action found none to answer.
     NoDialog,
     /// An `upload` named something that is not a file in the workspace.

@@ -145,6 +145,10 @@ actions! {
     "dialog" => Dialog(Dialog),
     /// Hands the session to a person, and waits until it is handed back.
     "waitForHuman" => WaitForHuman(WaitForHuman),
+    /// Has the operator's model carry out one instruction, with one ordinary action.
+    "step" => Step(Instruct),
+    /// Has the operator's model read data from the page.
+    "extract" => Extract(Extract),
 }
 
 fields! {
@@ -208,12 +212,12 @@ impl<'de> Deserialize<'de> for Step {
             type Value = Step;
 
             fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.write_str("an object with an `action` field")
+                f.write_str("an object with an `action` field, or an instruction")
             }
 
-            fn visit_str<E: de::Error>(self, _: &str) -> Result<Step, E> {
-                // An instruction may hold a password, so it is not quoted.
-                Err(E::invalid_type(de::Unexpected::Other("string"), &self))
+            fn visit_str<E: de::Error>(self, instruction: &str) -> Result<Step, E> {
+                let fields = [("action".into(), "step".into()), ("instruction".into(), instruction.into())];
+                decode_step(Map::from_iter(fields)).map_err(E::custom)
             }
 
             fn visit_map<A: de::MapAccess<'de>>(self, map: A) -> Result<Step, A::Error> {
@@ -253,6 +257,8 @@ impl JsonSchema for Step {
     }
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        json_schema!({"description": "One action of a batch.", "oneOf": Action::schemas(generator)})
+        let mut actions = Action::schemas(generator);
+        actions.push(json_schema!({"type": "string", "description": "A `step` with this instruction."}));
+        json_schema!({"description": "One action of a batch.", "oneOf": actions})
     }
 }

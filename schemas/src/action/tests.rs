@@ -34,6 +34,7 @@ fn every_action_survives_a_round_trip() {
         {"action": "setCookies", "cookies": [{"name": "a", "value": "b", "domain": "a.test"}]},
         {"action": "dialog", "accept": true, "text": "a"},
         {"action": "waitForHuman", "reason": "a"},
+        "click a", {"action": "extract", "instruction": "a", "schema": {"type": "string"}},
     ]);
     let steps: Vec<Step> = serde_json::from_value(steps).unwrap();
     assert_eq!(steps.iter().map(|step| step.action.kind()).collect::<Vec<_>>(), ActionKind::ALL);
@@ -66,7 +67,7 @@ fn a_refusal_names_its_field() {
 #[test]
 fn typed_text_is_in_no_error_or_debug_output() {
     assert!(!refusal(json!({"action": "fill", "selector": "a", "value": 4711})).contains("4711"));
-    assert!(!refusal(json!("type 4711")).contains("4711"));
+    assert!(!refusal(json!("type 4711 %a%")).contains("4711"));
     let step: Step = serde_json::from_value(json!({"action": "type", "text": "4711"})).unwrap();
     assert!(!format!("{step:?}").contains("4711"));
 }
@@ -80,7 +81,8 @@ fn a_null_value_is_kept() {
 #[test]
 fn the_schema_has_a_closed_object_for_each_action() {
     let schema = schemars::schema_for!(Step).to_value();
-    let variants = schema["oneOf"].as_array().unwrap();
+    let (bare, variants) = schema["oneOf"].as_array().unwrap().split_last().unwrap();
+    assert_eq!(bare["type"], "string");
     assert_eq!(variants.len(), ActionKind::ALL.len());
     assert!(variants.iter().all(|variant| variant["additionalProperties"] == false));
     assert_eq!(variants[0]["required"], json!(["action", "url"]));

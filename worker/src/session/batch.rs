@@ -28,7 +28,9 @@ struct Run {
     gate: Gate,
     room: usize,
     /// Only for a batch that waits for a person.
-    access: Option<std::sync::Arc<super::access::Access>>,
+    person: Option<(super::captcha::Lookout, std::sync::Arc<super::access::Access>)>,
+    /// Only for a batch that needs a model.
+    assistant: Option<super::steps::Assistant>,
     log: Log,
 }
 
@@ -36,11 +38,14 @@ impl Run {
     async fn perform(mut self) -> Vec<ActionResult> {
         let mut results = Vec::with_capacity(self.batch.actions.len());
         for step in &self.batch.actions {
-            let mut result = match (&step.action, &self.access) {
-                (Action::WaitForHuman(wait), Some(access)) => match self.gate.refusal(step).await {
+            let mut result = match (&step.action, &self.person, &self.assistant) {
+                (Action::Step(_) | Action::Extract(_), _, Some(assistant)) => {
+                    assistant.run(step, &self.gate, self.deadline, &self.interrupt).await
+                }
+                (Action::WaitForHuman(wait), Some(person), _) => match self.gate.refusal(step).await {
                     Some(refusal) => refusal,
                     None => {
-                        wait_for_human(access, &self.browser, step, wait.reason.clone(), self.deadline, &self.interrupt)
+                        wait_for_human(person, &self.browser, step, wait.reason.clone(), self.deadline, &self.interrupt)
                             .await
                     }
                 },
@@ -74,6 +79,7 @@ impl Task {
         let changes = admission.changes.take();
         let waits = batch.actions.iter().any(|step| matches!(step.action, Action::WaitForHuman(_)));
         let access = waits.then(|| self.access()).transpose()?;
+        let (person, assistant) = (self.lookout().zip(access), self.assistant(batch).await?);
         let Some(live) = &self.live else {
             return Err(Fault::Declined(ErrorCode::Unavailable.because("the browser is gone")));
         };
@@ -81,7 +87,8 @@ impl Task {
         let run = Run {
             browser: live.browser()?.clone(),
             batch: batch.clone(),
-            access,
+            person,
+            assistant,
             deadline: batch.timeout_ms.map(|ms| letter.asked + std::time::Duration::from_millis(ms)),
             interrupt: CancellationToken::new(),
             gate: gate.clone(),

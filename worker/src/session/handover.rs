@@ -1,6 +1,6 @@
 //! Handing a session to a person, and waiting for them to finish.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use drover_browser::Browser;
 use drover_schemas::{
@@ -12,7 +12,7 @@ use serde_json::json;
 use tokio::{sync::oneshot, time::Instant};
 use tokio_util::sync::CancellationToken;
 
-use super::{Task, access::Access};
+use super::{Task, access::Access, captcha::Lookout};
 
 /// How long `waitForHuman` waits without a `timeoutMs`. `actionTimeoutMs` is too short for a person.
 const DEFAULT_WAIT: Duration = Duration::from_secs(10 * 60);
@@ -58,8 +58,10 @@ impl Task {
 
 /// A wait that is interrupted leaves the handover standing, as a pause or a move does. One that times out takes back
 /// the handover that it began, or the session would never expire.
+///
+/// With no reason given and a CAPTCHA up, the CAPTCHA is the reason, and solving it ends the wait.
 pub(super) async fn wait_for_human(
-    access: &Access,
+    (lookout, access): &(Lookout, Arc<Access>),
     browser: &Browser,
     step: &Step,
     reason: Reason,
@@ -69,8 +71,13 @@ pub(super) async fn wait_for_human(
     let started = Instant::now();
     let own_deadline = started + step.timeout_ms.map_or(DEFAULT_WAIT, Duration::from_millis);
     let mut record = access.record.subscribe();
-    let was_handed_over = record.borrow().attention.is_some();
+    let was_handed_over = record.borrow().handover().is_some();
     let handed_back = async {
+        if lookout.look().await && reason == Reason::default() {
+            lookout.ask_again();
+            lookout.until_dealt_with(access).await;
+            return Some(());
+        }
         access.set_attention(Some(reason)).await.ok()?;
         record.wait_for(|record| record.attention.is_none()).await.ok().map(drop)
     };
@@ -83,10 +90,13 @@ pub(super) async fn wait_for_human(
         }
         () = browser.closed() => failure(ActionCode::BrowserGone, "Chrome ended, and the handover stands."),
         () = tokio::time::sleep_until(own_deadline.min(deadline.unwrap_or(own_deadline))) => {
-            if !was_handed_over {
+            let (code, why) = lookout.timeout("Nobody pressed Done in the live view, and `handback` was not called.");
+            let for_captcha = access.record.borrow().attention.as_ref().is_some_and(|it| it.captcha.is_some());
+            if !was_handed_over && !for_captcha {
                 let _ = access.set_attention(None).await;
+                lookout.ask_again();
             }
-            failure(ActionCode::Timeout, "Nobody pressed Done in the live view, and `handback` was not called.")
+            failure(code, &why)
         }
     };
     ActionResult { ms: started.elapsed().as_millis() as u64, ..result }

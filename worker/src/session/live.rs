@@ -27,6 +27,7 @@ pub const PROFILE: &str = drover_store::context::files::PROFILE;
 pub struct Live {
     /// First, so that streams hear why the browser goes before it does.
     pub(super) host: Option<Host>,
+    pub(super) lookout: Option<super::captcha::Watch>,
     /// Absent while it is held still.
     guard: Option<AbortOnDropHandle<()>>,
     still: Vec<Frozen>,
@@ -137,6 +138,7 @@ impl Live {
         let guard = Some(guard(&jails, &egress, trust));
         let mut live = Self {
             host: None,
+            lookout: None,
             guard,
             still: Vec::new(),
             recorder: None,

@@ -8,6 +8,7 @@
 pub mod access;
 mod arrival;
 mod batch;
+mod captcha;
 mod commit;
 mod confirm;
 mod ending;
@@ -29,6 +30,7 @@ mod moving;
 mod pins;
 mod quota;
 mod settings;
+mod steps;
 mod streams;
 mod upkeep;
 

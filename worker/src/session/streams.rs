@@ -85,6 +85,7 @@ impl Task {
     /// Makes one commit for all the streams that wait for one.
     pub(super) async fn serve_streams(&mut self) -> Result<(), Fenced> {
         self.serve_handovers().await?;
+        self.serve_captcha().await?;
         let waiting = self.host().map(Host::take_saves).unwrap_or_default();
         if waiting.is_empty() {
             return Ok(());

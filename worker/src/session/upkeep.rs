@@ -138,7 +138,7 @@ impl Task {
             (self.desertion(active), EndReason::Disconnected),
         ];
         let first = ends.into_iter().filter_map(|(at, reason)| Some((at?, reason))).min_by_key(|(at, _)| *at);
-        first.filter(|_| self.record.attention.is_none())
+        first.filter(|_| self.record.handover().is_none())
     }
 
     async fn leave_if_due(&mut self, turn: Option<Turn>) -> Result<(), Fault> {

@@ -87,6 +87,7 @@ const ON_ELEMENT = {
   fill: beginFill,
   focus: focusForKeys,
   select: chooseOptions,
+  selector: lastingSelector,
 };
 
 const droverHelpers = {
@@ -184,7 +185,9 @@ const droverHelpers = {
   elementOf: (/** @type {number} */ handle) => handleRegistry.get(handle),
   elements: listElements,
   extent: pageExtent,
+  frameSelector,
   handleOf: (/** @type {Element} */ element) => handleRegistry.numberOf(element),
+  inspectFrame,
   title: () => document.title,
   watch: watchForChange,
   withPointer,
