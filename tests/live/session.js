@@ -28,7 +28,7 @@ test("a person finishes a login that a batch waits for", async (t) => {
   await click(x + 10, y + 10);
   await page.keyboard.type("ada@example.com");
   await page.keyboard.press("Tab");
-  await page.keyboard.type("correct horse", { delay: 100 });
+  await page.keyboard.type("correct horse");
   await tabs(["Fleece prices", "Sign in · Wool Market"]);
   await picture("handover");
   await page.emulateMedia({ colorScheme: "dark" });

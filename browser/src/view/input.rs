@@ -1,5 +1,6 @@
 //! Carries out what the person does, in order.
 
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use chromiumoxide::cdp::browser_protocol::target::CloseTargetParams;
@@ -64,14 +65,15 @@ impl Viewer {
     }
 
     async fn perform(&self, input: Input) -> Result<(), String> {
+        match &input {
+            Input::Key(Key { key, .. }) if key == "Enter" || key == "Tab" => self.keep_secret().await,
+            Input::Mouse(Mouse { kind: MouseKind::Pressed, .. }) => self.keep_secret().await,
+            Input::Key(_) | Input::Text { .. } | Input::Paste { .. } => self.typed.store(true, Ordering::Relaxed),
+            _ => {}
+        }
         match input {
             Input::Mouse(mouse) => self.point(mouse).await,
-            Input::Key(key) => {
-                if key.key == "Enter" {
-                    self.keep_secret();
-                }
-                self.dispatch("Input.dispatchKeyEvent", key.event()).await;
-            }
+            Input::Key(key) => self.dispatch("Input.dispatchKeyEvent", key.event()).await,
             Input::Paste { text } if self.offer_paste(&text).await => {}
             Input::Text { text } | Input::Paste { text } => {
                 self.dispatch("Input.insertText", json!({"text": text})).await
@@ -143,20 +145,12 @@ impl Viewer {
             self.with(|tab| tab.mouse.drag.take_if(|_| released));
         } else {
             if mouse.kind == MouseKind::Pressed {
-                self.keep_secret();
                 self.command("Input.setInterceptDrags", json!({"enabled": true}));
             }
             self.dispatch("Input.dispatchMouseEvent", &mouse).await;
         }
         if released && mouse.kind == MouseKind::Released {
             self.command("Input.setInterceptDrags", json!({"enabled": false}));
-        }
-    }
-
-    /// Before a form may be sent, so that the page's logs and URLs are shown without its password.
-    fn keep_secret(&self) {
-        if let Some(secret) = self.secret.lock().take() {
-            self.browser.model().secrets.add(&secret);
         }
     }
 

@@ -9,9 +9,9 @@ mod probe;
 mod screen;
 mod state;
 
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc, watch};
 
 use self::messages::{Input, Output};
@@ -34,8 +34,8 @@ pub struct Viewer {
     reached_done: Notify,
     /// Whether the person has a menu before them. Held while documents are asked, so that a stale answer opens none.
     has_menu: tokio::sync::Mutex<bool>,
-    /// What the password field that has the focus was last seen to hold.
-    secret: Mutex<Option<String>>,
+    /// Text has been entered since a password field was last looked for.
+    typed: AtomicBool,
 }
 
 impl Viewer {
@@ -49,7 +49,7 @@ impl Viewer {
             acted: Notify::new(),
             reached_done: Notify::new(),
             has_menu: Default::default(),
-            secret: Mutex::default(),
+            typed: AtomicBool::new(false),
         }
     }
 

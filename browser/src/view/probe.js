@@ -51,14 +51,17 @@ function viewMenuOf(select) {
 const VIEW_PROBE = {
   look() {
     const [focus, menu] = [viewFocus(), viewOpenMenu()];
-    const secret = focus instanceof HTMLInputElement && focus.type === "password" ? focus.value : null;
     if (menu) viewMemory.droverMenu = menu;
     return {
       cursor: viewCursor(),
-      selection: focus && secret === null ? `${getSelection()}`.slice(0, 1 << 20) : null,
-      secret,
+      selection: focus && !focus.matches("[type=password]") ? `${getSelection()}`.slice(0, 1 << 20) : null,
       menu: menu && viewMenuOf(menu),
     };
+  },
+
+  secret() {
+    const focus = viewFocus();
+    return focus instanceof HTMLInputElement && focus.type === "password" ? focus.value : "";
   },
 
   hasMenu: () => viewOpenMenu() !== null,

@@ -1,5 +1,6 @@
 //! Asks a tab's documents for what its picture does not show: the cursor, the selected text and an open menu.
 
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures::future::join_all;
@@ -18,7 +19,6 @@ const AT_MOST_EVERY: Duration = Duration::from_millis(50);
 struct Look {
     cursor: Option<String>,
     selection: Option<String>,
-    secret: Option<String>,
     menu: Option<Menu>,
 }
 
@@ -48,7 +48,6 @@ impl Viewer {
             let mut looks: Vec<Look> = self.ask("look", Value::Null).await;
             let mut first =
                 |field: fn(&mut Look) -> &mut Option<String>| looks.iter_mut().find_map(|it| field(it).take());
-            *self.secret.lock() = first(|look| &mut look.secret);
             let cursor = first(|look| &mut look.cursor).unwrap_or_default();
             let selection = first(|look| &mut look.selection).unwrap_or_default();
             let page = Some((cursor.clone(), selection.clone()));
@@ -62,6 +61,15 @@ impl Viewer {
             }
             drop(has_menu);
             tokio::time::sleep(AT_MOST_EVERY).await;
+        }
+    }
+
+    /// Notes a typed password before its field is left or its form sent, so that logs and URLs are shown without it.
+    pub(super) async fn keep_secret(&self) {
+        if self.typed.swap(false, Ordering::Relaxed) {
+            for secret in self.ask::<String>("secret", Value::Null).await {
+                self.browser.model().secrets.add(&secret);
+            }
         }
     }
 
