@@ -129,6 +129,8 @@ pub struct Tab {
     /// Actions go to it.
     pub current: bool,
     pub dialog: Option<DialogInfo>,
+    /// Tells its dialog from an equal one just before it.
+    pub asked: u64,
 }
 
 /// The list of an open `<select>`. Chrome draws that in a window of its own, which no frame shows.

@@ -81,6 +81,7 @@ fn list(model: &Model, shown: Option<&str>) -> Vec<Tab> {
         shown: shown == Some(&tab.target),
         current: current == Some(index),
         dialog: tab.dialog.clone(),
+        asked: tab.dialog.as_ref().and(model.last_dialog.as_ref()).map_or(0, |(at, _)| *at),
     };
     model.tabs.iter().enumerate().map(tab).collect()
 }

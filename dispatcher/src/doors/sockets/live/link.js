@@ -3,7 +3,7 @@
 /**
  * @typedef {{ type: string, message: string, defaultValue?: string }} RemoteDialog
  * @typedef {{ id: string, url: string, title: string, loading: boolean, crashed: boolean, shown: boolean,
- *   current: boolean, unreachable: boolean, dialog: RemoteDialog | null }} RemoteTab
+ *   current: boolean, unreachable: boolean, dialog: RemoteDialog | null, asked: number }} RemoteTab
  * @typedef {{ type: "tabs", tabs: RemoteTab[], canGoBack: boolean, canGoForward: boolean }} TabsMessage
  * @typedef {{ type: "menu", selected: number, place: number[] | null,
  *   options: { index: number, label: string, group: string | null, disabled: boolean }[] }} MenuMessage

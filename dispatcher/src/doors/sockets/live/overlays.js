@@ -12,7 +12,8 @@ class DialogOverlay {
     this.#leave = leave;
     const answer = (/** @type {boolean} */ accept) => {
       link.send({ type: "dialog", accept, text: this.#input.value });
-      this.update(undefined);
+      this.#shade.hidden = true;
+      leave();
     };
     part("#dialog-ok", HTMLElement).onclick = () => answer(true);
     part("#dialog-cancel", HTMLElement).onclick = () => answer(false);
@@ -26,7 +27,7 @@ class DialogOverlay {
 
   /** @param {RemoteTab | undefined} tab */
   update(tab) {
-    const showing = tab?.dialog ? JSON.stringify([tab.id, tab.dialog]) : "";
+    const showing = tab?.dialog ? JSON.stringify([tab.id, tab.asked]) : "";
     if (showing === this.#showing) return;
     [this.#showing, this.#shade.hidden] = [showing, !showing];
     if (!tab?.dialog) return this.#leave();
