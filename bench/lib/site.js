@@ -20,9 +20,14 @@ export class Site {
   }
 
   /** Adds a page, and gives its URL. @param {string} html */
-  async page(html) {
+  page(html) {
+    return this.file(`<!doctype html>${html}`);
+  }
+
+  /** Adds any text, and gives its URL. @param {string} body */
+  async file(body) {
     const url = await this.url(`/page/${this.#pages++}`);
-    await fetch(url, { method: "PUT", body: `<!doctype html>${html}` });
+    await fetch(url, { method: "PUT", body });
     return url;
   }
 

@@ -16,7 +16,7 @@ use super::outcome::{Done, Failure, Outcome};
 use crate::Undo;
 use crate::cdp::NetError;
 use crate::events::shorten;
-use crate::model::{Fetched, Moment, Progress};
+use crate::model::{Fetched, Model, Moment, Progress};
 use crate::settings::why_not_in_a_tab;
 
 /// How long to wait for a detail that the result can do without.
@@ -69,7 +69,9 @@ pub(super) async fn open(page: &Page<'_>, url: &Url, until: WaitUntil) -> Outcom
     let started: Started = page.ask(NavigateParams::new(url.as_str())).await?;
     run.notes.lock().revives = false;
     if started.is_download {
-        run.browser.until(|model| model.downloads.iter().any(|it| it.began_at > since).then_some(())).await?;
+        // An outside Chrome may never tell of it.
+        let begun = |model: &Model| model.settings.is_outside() || model.downloads.iter().any(|it| it.began_at > since);
+        run.browser.until(|model| begun(model).then_some(())).await?;
         return describe(page, "Started a download, and stayed at").await;
     }
     match started.error_text.filter(|text| !text.is_empty()) {

@@ -123,6 +123,12 @@ async fn try_expression(page: &Page<'_>, source: &str) -> Try<Done> {
 }
 
 async fn download(run: &Run<'_>) -> Outcome {
+    if run.browser.model().settings.is_outside() {
+        return Err(Failure::new(
+            ActionCode::DownloadFailed,
+            "An outside Chrome's downloads do not reach the workspace.",
+        ));
+    }
     let ended = run.browser.until(|model| {
         let mut recent = model
             .downloads
