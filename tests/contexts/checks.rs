@@ -56,6 +56,20 @@ async fn what_the_check_renews_is_renewed_for_the_session_and_the_context() {
 }
 
 #[tokio::test]
+async fn no_check_falls_into_a_first_sign_in() {
+    let (fleet, site) = (Fleet::start(&["--workers", "1"]).await, shop::site().await);
+    let signing_in = fleet.create(json!({"restore": {"key": "first", "checkUrl": site.url("/home")}})).await;
+    signing_in.goto(&site.url("/in?ada")).await;
+    // By the time of a later session's write-back, the first one's was due.
+    fleet.create(json!({"restore": {"key": "later"}})).await.goto(&site.url("/in?bob")).await;
+    let is_saved = async |key| held(&fleet, key).await.contains_key("user").then_some(());
+    eventually("the later write-back", || is_saved("later")).await;
+    assert_eq!(site.hits("/home"), 0);
+    signing_in.goto(&site.url("/home")).await;
+    eventually("the first write-back", || is_saved("first")).await;
+}
+
+#[tokio::test]
 async fn auto_saves_nothing_after_a_failed_check_or_a_partial_restore_and_always_does() {
     let (fleet, site) = (Fleet::start(&["--workers", "1"]).await, shop::site().await);
     let mut partial = shop::state(&site, "ada");

@@ -16,6 +16,9 @@ pub struct Link {
     pub restore: Option<Restore>,
     /// Some restore of the session has lost a part of the login.
     pub partial: bool,
+    /// The last check passed.
+    #[serde(default)]
+    pub holds: bool,
     /// The write-back of the state that this record was committed with, until its end is committed too.
     pub writing: Option<Uuid>,
     pub last: Option<WriteBack>,
@@ -23,7 +26,7 @@ pub struct Link {
 
 impl Link {
     pub fn new(context: ContextId, save: SavePolicy, restore: Option<Restore>) -> Self {
-        Self { context, save, restore, partial: false, writing: None, last: None }
+        Self { context, save, restore, partial: false, holds: false, writing: None, last: None }
     }
 
     pub fn writes(&self) -> bool {

@@ -73,6 +73,7 @@ pub async fn start(worker: &Worker, record: &mut Record, choice: &LoginChoice) -
         carry_base(snapshot.parts(), &mut parts);
         snapshot.prepare(Some(parts), &record.to_json(), false).await.map_err(Error::from)?;
     }
+    link.holds = link.check().is_some() && !is_empty;
     link.note_skipped(&skipped);
     (record.login, record.last_restore) = (Some(link), Some(LastRestore { skipped }));
     record.stored_bytes = snapshot.stored_bytes();

@@ -91,6 +91,9 @@ impl Task {
         self.tenure.trust.assured().await;
         // If a step below fails, this is when it is tried again.
         self.clocks.write_back = Pace { due: Some(Instant::now()), not_before: Some(Instant::now() + APART) };
+        if yields && self.may_be_signing_in(&link) {
+            return Ok(());
+        }
         self.checkpoint(self.record.clone()).await?;
         if !changes::has_changes(self.load_snapshot().await?.parts()) && self.saved_files().await?.changed.is_empty() {
             self.clocks.write_back = Pace { due: None, not_before: None };
@@ -114,6 +117,7 @@ impl Task {
             return Ok(());
         };
         let (mut next, write) = (self.record.clone(), Uuid::new_v4());
+        link.holds = objection.is_none() && link.guard().is_some();
         match objection {
             None => link.writing = Some(write),
             reason => link.last = Some(WriteBack { at: now(), saved: false, reason }),
@@ -124,6 +128,17 @@ impl Task {
         self.checkpoint(next).await?;
         self.clocks.write_back = Pace { due: None, not_before: Some(Instant::now() + apart) };
         if is_writing { self.finish_write_back(context, write).await } else { Ok(()) }
+    }
+
+    /// A check that is sent on to the site's sign-in page can replace the cookies of a sign-in that is under way.
+    fn may_be_signing_in(&self, link: &Link) -> bool {
+        let browser = self.live.as_ref().and_then(|live| live.browser().ok());
+        let Some((check, browser)) = link.guard().filter(|_| !link.holds).zip(browser) else { return false };
+        !browser
+            .tab_list()
+            .tabs
+            .iter()
+            .any(|tab| tab.url.split(['?', '#']).next() == check.url.as_str().split(['?', '#']).next())
     }
 
     /// Why the session's policy forbids a write-back now.
