@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use clap::{ArgMatches, Args, Command, FromArgMatches, Subcommand};
 
 use crate::logging::Logging;
-use crate::{client, config, dev};
+use crate::{client, config, dev, mcp};
 
 pub enum Invocation {
     Serve(Box<Role>, Logging),
@@ -17,6 +17,7 @@ pub enum Role {
     Worker(Box<drover_worker::Options>),
     Dev(dev::Options),
     Demo(dev::Passed),
+    Mcp(mcp::Options, dev::Passed),
     Rebuild(Box<drover_store::Options>),
 }
 
@@ -36,6 +37,7 @@ fn role(name: &str, flags: &ArgMatches) -> Result<Role, clap::Error> {
         "worker" => Role::Worker(Box::new(FromArgMatches::from_arg_matches(flags)?)),
         "dev" => Role::Dev(dev::Options { passed: passed()?, ..FromArgMatches::from_arg_matches(flags)? }),
         "demo" => Role::Demo(passed()?),
+        "mcp" => Role::Mcp(FromArgMatches::from_arg_matches(flags)?, passed()?),
         "rebuild" => Role::Rebuild(Box::new(FromArgMatches::from_arg_matches(flags)?)),
         _ => unreachable!("clap knows only these"),
     })
@@ -49,6 +51,8 @@ fn command() -> Command {
     let demo = dev::Passed::offer(Command::new("demo"), &dispatcher(), &worker(), for_demo)
         .mut_arg("log", |log| log.default_value("error"))
         .mut_arg("lease_ttl", |ttl| ttl.default_value("2"));
+    let for_mcp = |flag: &str| for_demo(flag) || flag.starts_with("model");
+    let mcp = dev::Passed::offer(mcp::Options::augment_args(Command::new("mcp")), &dispatcher(), &worker(), for_mcp);
     let about = |command: Command, about: &'static str| command.about(about).long_about(None);
     let servers = Command::new("drover")
         .version(env!("CARGO_PKG_VERSION"))
@@ -57,6 +61,7 @@ fn command() -> Command {
         .subcommands([
             about(demo, "Watch a logged-in session survive a move, a pause and the death of its worker"),
             about(dev, "Run a whole fleet on this machine"),
+            about(mcp, "Serve browser tools to an MCP client on standard input and output"),
             about(dispatcher(), "Serve the NATS and HTTP doors, and place sessions on workers"),
             about(worker(), "Run browser sessions"),
             about(

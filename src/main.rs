@@ -6,6 +6,7 @@ mod config;
 mod demo;
 mod dev;
 mod logging;
+mod mcp;
 mod rebuild;
 mod signals;
 
@@ -49,10 +50,11 @@ fn serve(role: Role, logging: logging::Logging) -> anyhow::Result<()> {
 
     let builder = match role {
         // A child is tied to the thread that started it, so these start theirs from the main one.
-        Role::Dev(_) | Role::Demo(_) => Builder::new_current_thread(),
+        Role::Dev(_) | Role::Demo(_) | Role::Mcp(..) => Builder::new_current_thread(),
         _ => Builder::new_multi_thread(),
     };
-    runtime(builder)?.block_on(async {
+    let (runtime, reads_stdin) = (runtime(builder)?, matches!(role, Role::Mcp(..)));
+    let outcome = runtime.block_on(async {
         let shutdown = Shutdown::listen().context("cannot listen for signals")?;
         let (stop, pause) = (shutdown.stop.clone(), shutdown.pause.clone());
         match role {
@@ -60,8 +62,14 @@ fn serve(role: Role, logging: logging::Logging) -> anyhow::Result<()> {
             Role::Worker(options) => drover_worker::run(*options, stop, pause).await?,
             Role::Dev(options) => dev::run(options, stop).await?,
             Role::Rebuild(options) => rebuild::run(*options, stop).await?,
+            Role::Mcp(options, passed) => mcp::run(options, passed, stop).await?,
             Role::Demo(passed) => demo::run(passed, stop).await?,
         }
         Ok(())
-    })
+    });
+    if reads_stdin {
+        // A read of standard input cannot be cancelled, and would be waited for.
+        runtime.shutdown_background();
+    }
+    outcome
 }

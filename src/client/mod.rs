@@ -16,7 +16,7 @@ mod workers;
 use std::process::ExitCode;
 
 use clap::{Args, Subcommand};
-pub use http::{Client, Connection};
+pub use http::{Client, Connection, is_refusal, path_of};
 
 /// An error that says nothing ran, and that is worth another try: `EX_TEMPFAIL`.
 const TRY_AGAIN: u8 = 75;

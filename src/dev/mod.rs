@@ -12,8 +12,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use anyhow::Context;
-use discovery::Announcement;
-pub use discovery::find;
+pub use discovery::{Announcement, find};
 pub use fleet::{Access, Fleet};
 pub use passed::Passed;
 use tokio_util::sync::CancellationToken;
@@ -43,11 +42,17 @@ pub struct Options {
     pub passed: Passed,
 }
 
+impl Options {
+    pub fn folder(&self) -> anyhow::Result<PathBuf> {
+        match &self.dir {
+            Some(dir) => Ok(dir.clone()),
+            None => Ok(folder::state_home().context("give --dir")?.join("dev")),
+        }
+    }
+}
+
 pub async fn run(options: Options, stop: CancellationToken) -> anyhow::Result<()> {
-    let dir = match &options.dir {
-        Some(dir) => dir.clone(),
-        None => folder::state_home().context("give --dir")?.join("dev"),
-    };
+    let dir = options.folder()?;
     let Some(fleet) = stop.run_until_cancelled(Fleet::start(&dir, &options)).await.transpose()? else {
         return Ok(());
     };
