@@ -313,7 +313,7 @@ mod tests {
     proptest! {
         #[test]
         fn every_pixel_of_the_picture_and_no_other_is_in_the_viewport(
-            width in 1..4000_u32, height in 1..4000_u32, most in 1..5000_u32, across in 0.0..1.0, down in 0.0..1.0,
+            width in 1..4000_u32, height in 1..4000_u32, most in 1..5000_u32, across in 0.0..1.0_f64, down in 0.0..1.0_f64,
         ) {
             let computer: Computer = decode::from_value(json!({"maxWidth": most})).unwrap();
             let screen = computer.screen(Viewport { width, height });
@@ -321,7 +321,7 @@ mod tests {
             prop_assume!(high >= 1.0);
             for [x, y] in [[(wide * across).floor(), (high * down).floor()], [wide - 1.0, high - 1.0]] {
                 let point = screen.point([x, y]).unwrap();
-                prop_assert!(point.x < width.into() && point.y < height.into());
+                prop_assert!(point.x < f64::from(width) && point.y < f64::from(height));
                 prop_assert_eq!([(point.x * screen.scale).round(), (point.y * screen.scale).round()], [x, y]);
             }
             prop_assert!([[wide, 0.0], [0.0, high], [-1.0, 0.0]].into_iter().all(|at| screen.point(at).is_err()));
