@@ -6,6 +6,7 @@
 
 import { once } from "node:events";
 import { createServer } from "node:http";
+import process from "node:process";
 import { text } from "node:stream/consumers";
 
 const { DROVER_URL = "http://127.0.0.1:7070", DROVER_API_KEY = "" } = process.env;

@@ -87,6 +87,15 @@ class Sessions(Case):
 
 
 class Browser(Case):
+    def test_computer_use_and_steps(self):
+        session = self.session(captcha="ignore")
+        self.assertEqual(session.update(captcha="ask").data["captcha"], "ask")
+        screen = session.computer({"action": "left_click", "coordinate": [9, 9]}, max_width=640, format="jpeg")
+        self.assertEqual((screen["ok"], screen["scale"], screen["mimeType"]), (True, 0.5, "image/jpeg"))
+        self.assert_fails("out_of_viewport", 400, session.computer, {"type": "move", "x": 5000, "y": 1})
+        results = session.actions(["click Buy"]) + session.actions({"action": "extract", "instruction": "prices"})
+        self.assertEqual([result["code"] for result in results], ["model_not_configured"] * 2)
+
     def test_actions_and_files(self):
         session = self.session()
         self.assertEqual(session.goto(SITE, wait_until="load")["title"], "Shop")

@@ -79,7 +79,7 @@ pub(super) async fn wait_for_human(
             return Some(());
         }
         access.set_attention(Some(reason)).await.ok()?;
-        record.wait_for(|record| record.attention.is_none()).await.ok().map(drop)
+        record.wait_for(|record| record.handover().is_none()).await.ok().map(drop)
     };
     let failure = |code, why: &str| ActionResult::failure(step.name(), code, why);
     let result = tokio::select! {

@@ -42,7 +42,7 @@ pub async fn serve(socket: &mut WebSocket, access: &Access, browser: &Browser) -
 async fn follow_handovers(client: &Client, access: &Access) -> End {
     let mut record = access.record.subscribe();
     loop {
-        client.keep_dialogs().store(record.borrow_and_update().attention.is_some(), Ordering::Relaxed);
+        client.keep_dialogs().store(record.borrow_and_update().handover().is_some(), Ordering::Relaxed);
         if record.changed().await.is_err() {
             return End::Close(Closing::Lost);
         }
