@@ -105,6 +105,10 @@ impl CreateFlags {
         })
     }
 
+    pub fn any(&self) -> bool {
+        self.shell || self.restore.is_some() || self.context.is_some() || !self.with.is_empty()
+    }
+
     pub fn fields(&self, name: Option<&str>, settings: &SettingFlags) -> Value {
         let flags = [
             name.map(|name| ("name", json!(name))),

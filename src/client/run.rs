@@ -43,6 +43,10 @@ pub struct Options {
 pub async fn run(options: Options, connection: &Connection) -> anyhow::Result<ExitCode> {
     let (batch, client, session) = (options.batch()?, connection.client()?, &options.which.session);
     let create = options.create.fields(Some(session), &options.settings);
+    // Only a create checks these against a session that exists, which may be signed in as somebody else.
+    if options.create.any() {
+        output::lifecycle(&client.post("/v1/sessions", &create).await?);
+    }
     let path = path_of("sessions", session)? + "/actions";
     let mut reply = or_create(&client, session, &create, async || client.post(&path, &batch).await).await?;
 

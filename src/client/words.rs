@@ -1,6 +1,6 @@
 //! Actions as command-line words: `goto URL fill '#q' wool press Enter screenshot fullPage=true`.
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use drover_schemas::{action::ActionKind, decode};
 use serde_json::{Map, Value};
 
@@ -44,6 +44,14 @@ pub fn actions(words: &[String]) -> anyhow::Result<Vec<Value>> {
             let value = if TEXT.contains(&&*name) { word[name.len() + 1..].into() } else { value };
             action.insert(name, value);
         } else {
+            // It may be the rest of a password that had no quotes round it.
+            let follows_text =
+                actions.last().is_some_and(|action| matches!(action["action"].as_str(), Some("fill" | "type")));
+            ensure!(
+                !follows_text,
+                "the word after action {} is no action: put quotes round text with spaces",
+                actions.len()
+            );
             bail!(decode::unknown("action", word, names()));
         }
     }
@@ -75,6 +83,7 @@ mod tests {
     #[test]
     fn a_mistake_is_named() {
         assert!(parsed("clik a").unwrap_err().ends_with("`click`"));
+        assert!(!parsed("fill a two words").unwrap_err().contains("words"));
         assert_eq!(parsed("fill a").unwrap_err(), "`fill` needs: selector, value");
     }
 }

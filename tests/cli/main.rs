@@ -94,3 +94,12 @@ async fn files_go_in_through_the_shell_and_out() {
     terminal.exits(1, &["files", "get", "absent", "kept.txt"]).await;
     assert!(!terminal.folder.path().join("kept.txt").exists());
 }
+
+#[tokio::test]
+async fn a_run_never_acts_under_another_login_than_it_names() {
+    let terminal = Terminal::open(&["--workers", "1"]).await;
+    for _again in 0..2 {
+        assert_eq!(terminal.prints(&["run", "--restore", "carol", "evaluate", "1"]).await, "1");
+    }
+    assert!(terminal.exits(1, &["run", "--restore", "bob", "evaluate", "1"]).await.1.contains("conflict"));
+}
