@@ -32,6 +32,8 @@ pub enum SkipKind {
     FormValue,
     /// A file of the workspace or of the browser's storage.
     File,
+    /// A download that had not finished.
+    Download,
     /// Whatever changed after the snapshot from which the session's record was rebuilt.
     PossiblyStale,
 }

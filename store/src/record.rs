@@ -362,6 +362,14 @@ mod tests {
     }
 
     #[test]
+    fn a_record_of_the_first_format_opens() {
+        let record = Record::from_json(include_bytes!("../tests/samples/record-1.json")).unwrap();
+        assert_eq!((record.status, record.moves, record.settings.timeout), (Status::Paused, 1, 600));
+        assert_eq!(record.name.unwrap().as_str(), "café");
+        assert!(record.settings.allowed_domains.unwrap().allows("shop.example.com"));
+    }
+
+    #[test]
     fn a_record_with_an_unknown_setting_is_refused_and_one_with_an_unknown_field_is_read() {
         let mut json: Value = serde_json::from_slice(&running().to_json()).unwrap();
         json["addedLater"] = true.into();

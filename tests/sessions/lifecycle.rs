@@ -146,3 +146,24 @@ async fn a_fork_starts_alike_and_goes_its_own_way() {
     fork.ok("move").await;
     assert_eq!(fork.evaluate("localStorage.who").await, "source and fork");
 }
+
+#[tokio::test]
+async fn a_download_that_a_move_cuts_off_is_reported() {
+    use drover_testkit::axum::{body::Body, routing::get};
+    use futures::{StreamExt, stream};
+
+    let endless = async || {
+        let body = stream::iter([Ok::<_, std::io::Error>(vec![b'x'; 4096])]).chain(stream::pending());
+        ([("content-disposition", "attachment; filename=big.csv")], Body::from_stream(body))
+    };
+    let site = Site::serve(Site::html(&[("/", "<p>hello")]).route("/big", get(endless))).await;
+    let fleet = Fleet::start(&[]).await;
+    let session = fleet.create(json!({})).await;
+    session.goto(&site.url("/")).await;
+    session.goto(&site.url("/big")).await;
+
+    let lost = json!({"kind": "download", "origin": site.origin(), "reason": "`big.csv` had not finished downloading"});
+    assert_eq!(session.ok("move").await["session"]["lastRestore"]["skipped"], json!([lost]));
+    session.evaluate("1").await;
+    assert_eq!(session.ok("move").await["session"]["lastRestore"]["skipped"], json!([]));
+}

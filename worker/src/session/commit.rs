@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use drover_schemas::Error;
+use drover_schemas::{Error, SkipKind};
 use drover_store::{
     fault,
     outcome::{self, Outcome, reply},
@@ -16,6 +16,9 @@ use super::{Task, quota};
 
 /// If a holder has not swept this long after a session stopped, a dispatcher has it done.
 pub const SWEEP_WITHIN: Duration = Duration::from_secs(60);
+
+/// How long a pause or a move waits for downloads that are under way.
+const LAST_DOWNLOADS: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Save {
@@ -59,6 +62,13 @@ impl Task {
         self.clocks.note_save();
         let mut parts = None;
         if let Some(live) = &mut self.live {
+            if let Ok(browser) = live.browser() {
+                if how == Save::Last {
+                    let _ = tokio::time::timeout(LAST_DOWNLOADS, browser.downloads_finished()).await;
+                }
+                next.already_skipped.retain(|skipped| skipped.kind != SkipKind::Download);
+                next.already_skipped.extend(browser.unfinished_downloads());
+            }
             // Pages that were frozen for part of a capture would pass for hung ones, and keep their older state.
             while parts.is_none() {
                 self.tenure.trust.assured().await;

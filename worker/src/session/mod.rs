@@ -4,7 +4,6 @@
 //! browser, and lets the lease go as soon as none waits. Whatever a task changes, it changes by a fenced commit, and
 //! it stops wherever it is once the lease is lost.
 
-#[allow(dead_code)]
 pub mod access;
 mod arrival;
 mod batch;
