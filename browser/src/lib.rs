@@ -11,6 +11,7 @@ mod model;
 mod network_log;
 mod page;
 pub mod relay;
+mod secrets;
 mod settings;
 mod sideline;
 pub mod state;

@@ -6,7 +6,7 @@ use drover_schemas::Engine;
 use drover_testkit::{Fleet, Site};
 use serde_json::json;
 
-use crate::subject::{Local, Remote, Subject, Way, click, evaluate, fill, goto, kinds};
+use crate::subject::{Local, Remote, Subject, Way, click, evaluate, fill, goto, kinds, traffic};
 
 #[tokio::test]
 async fn passwords_cards_and_codes_are_never_stored() {
@@ -91,4 +91,62 @@ async fn nothing_is_in_the_clear_in_redis_the_store_or_the_logs() {
         assert!(!bytes.is_empty(), "{place} is empty");
         assert_eq!(text.find("marker_").map(|at| text[at..].chars().take(40).collect::<String>()), None, "in {place}");
     }
+}
+
+#[tokio::test]
+async fn a_page_that_a_frame_opened_is_acted_on_and_kept_like_any_other() {
+    let framing = "<iframe></iframe><script>document.querySelector('iframe').src = `http://localhost:${location.port}/link`</script>";
+    // Chrome gives a document its worlds as soon as a script runs, so these two have none.
+    let login = "<input id=plain><input id=word type=password><button onclick='word.type = `text`'>show</button>
+        <iframe src=/note></iframe>";
+    let link = "<a href=/login target=_top>in</a>";
+    let site = Site::pages(&[("/", framing), ("/link", link), ("/login", login), ("/note", "Notes <input>")]).await;
+    let mut subject = Local::start().await;
+    subject.run(json!([goto(site.url("/")), click("iframe >> a"), {"action": "wait", "text": "Notes"}])).await;
+    let typing = [fill("#plain", "harmless"), fill("iframe >> input", "framed"), fill("#word", "hunter2")];
+    subject.run(json!([typing[0], typing[1], typing[2], click("button")])).await;
+    assert!(subject.stores("harmless") && subject.stores("framed") && !subject.stores("hunter2"));
+    subject.evaluate("localStorage.a = 'local'; sessionStorage.a = 'session'").await;
+    assert_eq!(kinds(&subject.recover().await), ["sensitiveField"]);
+    let kept = "[plain.value, frames[0].document.querySelector('input').value, localStorage.a, sessionStorage.a]";
+    assert_eq!(subject.evaluate(kept).await, json!(["harmless", "framed", "local", "session"]));
+
+    // With no capture in between, and nothing that waits for the page.
+    let arrive = [goto(site.url("/")), click("iframe >> a")];
+    subject.run(json!([arrive[0], arrive[1], fill("#plain", "at once"), typing[2], click("button")])).await;
+    assert!(subject.stores("at once") && !subject.stores("hunter2"));
+}
+
+#[tokio::test]
+async fn a_password_that_a_form_puts_in_a_url_is_in_no_result_and_is_not_stored() {
+    let form = "<form action=/in><input name=user><input name=word type=password><button>in</button></form>";
+    let inside = "<a href=#top>top</a> <a href='' target=_blank id=again>again</a>";
+    let site = Site::pages(&[("/", form), ("/in", inside)]).await;
+    let mut subject = Local::start().await;
+    let login = [fill("[name=user]", "ada"), fill("[name=word]", "hunter 2&(é)+%"), click("button")];
+    let mut results = subject
+        .batch(json!([
+            goto(site.url("/")), login[0], login[1], login[2],
+            {"action": "content"}, {"action": "elements"}, {"action": "reload"}, {"action": "wait", "url": "/in"},
+            click("#again"), {"action": "wait", "newTab": true}, {"action": "tabs"}, {"action": "closeTab", "index": 1},
+            {"action": "wait", "url": "/never", "timeoutMs": 50}
+        ]))
+        .await;
+    let all = json!(results).to_string();
+    assert!(!all.contains("hunter"), "{all}");
+    let shown = site.url("/in?user=ada&word=[redacted]");
+    assert!(results.pop().unwrap()["error"].as_str().unwrap().contains(&shown), "{all}");
+    assert_eq!(results[3]["effects"]["navigated"]["url"], shown);
+    assert!(results[4]["value"]["content"].as_str().unwrap().contains(&format!("[top]({shown}#top)")), "{all}");
+    assert_eq!(results[10]["value"]["tabs"][1]["url"], shown);
+
+    // The site must not see a login with a wrong password.
+    for _ in 0..2 {
+        assert!(subject.stores(&shown) && !subject.stores("hunter"), "{:?}", subject.parts);
+        site.take_requests();
+        assert_eq!(kinds(&subject.recover().await), ["sensitiveField"]);
+        assert_eq!(traffic(&site), [""; 0]);
+    }
+    subject.run(json!([{"action": "back"}])).await;
+    subject.recover_whole().await;
 }

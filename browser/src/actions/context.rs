@@ -10,7 +10,7 @@ use super::outcome::{Failure, Outcome};
 use crate::Browser;
 use crate::cdp::{Connection, Ignored, Reply};
 use crate::model::{Current, Model, Moment, Tab};
-use crate::page::World;
+use crate::page::{World, summon};
 
 /// One action under way.
 pub(super) struct Run<'a> {
@@ -148,6 +148,9 @@ impl Page<'_> {
     }
 
     pub async fn main_world(&self) -> Outcome<World> {
+        if self.with(|tab| tab.main.world.is_none()) == Some(true) {
+            summon(self.connection(), &self.session, &self.target);
+        }
         self.until(|tab| tab.main.world.clone()).await
     }
 

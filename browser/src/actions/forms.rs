@@ -59,7 +59,7 @@ async fn try_fill(locator: &Locator<'_>, value: &str) -> Try<Done> {
     let (world, Prepared { send, expected, secret }) = locator.attempt("fill", json!(value)).await?;
     let guard = disarm_on_drop(page, &world);
     if secret {
-        page.run.browser.model().secrets.add(value);
+        page.run.browser.model().secrets.typed.add(value);
     }
     page.run.acting();
     match send {

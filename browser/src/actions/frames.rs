@@ -3,7 +3,6 @@
 use chromiumoxide::cdp::browser_protocol::dom::{
     BackendNodeId, DescribeNodeParams, GetFrameOwnerParams, ResolveNodeParams,
 };
-use chromiumoxide::cdp::browser_protocol::page::CreateIsolatedWorldParams;
 use chromiumoxide::cdp::js_protocol::runtime::{ExecutionContextId, ReleaseObjectParams};
 use serde::Deserialize;
 use serde_json::json;
@@ -12,7 +11,7 @@ use super::context::Page;
 use super::outcome::Outcome;
 use crate::Undo;
 use crate::cdp::CdpError;
-use crate::page::{Call, Evaluated, Remote, WORLD_NAME, World, unless_gone};
+use crate::page::{Call, Evaluated, Remote, World, summon, unless_gone};
 
 /// An element as Chrome's DOM commands name it, until this is dropped.
 pub(super) struct Object {
@@ -51,11 +50,7 @@ impl Page<'_> {
         };
         if world().is_none() {
             // An empty frame that no script has touched has no worlds until one is asked for.
-            let create = CreateIsolatedWorldParams {
-                world_name: Some(WORLD_NAME.into()),
-                ..CreateIsolatedWorldParams::new(frame.clone())
-            };
-            let _ = self.connection().send(Some(&parent.session), create).await;
+            let _ = summon(self.connection(), &parent.session, &frame).await;
         }
         Ok(world())
     }

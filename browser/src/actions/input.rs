@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::context::Page;
 use super::locate::Locator;
 use super::outcome::Outcome;
-use crate::model::Moment;
+use crate::model::{Moment, Progress};
 use crate::page::World;
 
 /// How long a tab that has asked to close may take to do so. It can still refuse, by `beforeunload`.
@@ -53,6 +53,9 @@ impl Page<'_> {
     /// Waits until the frame that has the focus has handled all input. Tells whether a secret field has the focus.
     pub async fn input_handled(&self) -> Outcome<bool> {
         let follow_focus = async {
+            if self.with(|tab| tab.main.world.is_none() && tab.main.has_reached(Progress::Parsed)) == Some(true) {
+                self.main_world().await?;
+            }
             let mut next = self.with(|tab| tab.main.world.clone()).flatten();
             while let Some(world) = next {
                 self.run.notes.lock().frame = Some(world.frame.clone());

@@ -116,7 +116,7 @@ impl Browser {
 
     /// Keeps a text out of events and errors, as if it had been typed into a password field.
     pub fn keep_secret(&self, text: &str) {
-        self.model().secrets.add(text);
+        self.model().secrets.named.add(text);
     }
 
     /// `text` without what was lately typed into password and card fields.

@@ -74,7 +74,7 @@ pub(super) async fn type_text(page: &Page<'_>, typing: &Type) -> Outcome {
         None => page.input_handled().await?,
     };
     if secret {
-        page.run.browser.model().secrets.add(text.trim_end_matches(['\n', '\t']));
+        page.run.browser.model().secrets.typed.add(text.trim_end_matches(['\n', '\t']));
     }
     let count = text.chars().count();
     for (index, character) in text.chars().enumerate() {

@@ -20,6 +20,7 @@ mod navigate;
 mod outcome;
 mod picture;
 mod read;
+mod redact;
 mod settle;
 mod tabs;
 mod wait;
@@ -55,7 +56,9 @@ impl Browser {
         };
         let effects = run.effects();
         self.core.leave_other_tabs();
-        ActionResult { ms: started.elapsed().as_millis() as u64, effects, ..result }
+        let typed = self.model().secrets.typed.clone();
+        let result = redact::result(&typed, &step.action, ActionResult { effects, ..result });
+        ActionResult { ms: started.elapsed().as_millis() as u64, ..result }
     }
 
     fn begin(&self, action: &Action) -> (Run<'_>, u64) {

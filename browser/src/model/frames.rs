@@ -11,7 +11,7 @@ use super::{Model, Moment, Tab, push_bounded};
 use crate::BrowserEvent;
 use crate::browser::Core;
 use crate::cdp::{CdpError, decode};
-use crate::page::{Refs, WORLD_NAME, World};
+use crate::page::{Refs, WORLD_NAME, World, summon};
 
 /// How far a document has loaded.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -181,8 +181,15 @@ impl Core {
             | "Page.frameRequestedNavigation"
             | "Page.frameStartedNavigating"
             | "Page.frameStoppedLoading"
-            | "Page.navigatedWithinDocument"
-            | "Page.lifecycleEvent" => tab.frame_changed(method, decode(params)?, now),
+            | "Page.navigatedWithinDocument" => tab.frame_changed(method, decode(params)?, now),
+            "Page.lifecycleEvent" => {
+                let event: FrameEvent = decode(params)?;
+                let lacks_world = |frame: &Frame| frame.world.is_none() && frame.loader == event.loader_id;
+                if event.name == "DOMContentLoaded" && tab.frame(&event.frame_id).is_some_and(lacks_world) {
+                    summon(&self.connection, session, &event.frame_id);
+                }
+                tab.frame_changed(method, event, now);
+            }
             "Page.windowOpen" => push_bounded(&mut tab.opening, 16, (now, decode::<FrameEvent>(params)?.url)),
             "Runtime.executionContextCreated" => tab.world_created(session, decode::<ContextCreated>(params)?.context),
             "Runtime.executionContextDestroyed" => {

@@ -21,8 +21,8 @@ pub(crate) use targets::{Attached, auto_attach};
 
 use crate::cdp::Listener;
 use crate::downloads::Download;
-use crate::events::Secrets;
 use crate::page::World;
+use crate::secrets::Secrets;
 
 /// A reading of the model's clock, which puts events in order.
 pub(crate) type Moment = u64;

@@ -234,11 +234,12 @@ impl Browser {
     /// The current tab, or with `pinTab` the one that has closed.
     pub fn binding(&self) -> Option<Binding> {
         let model = self.model();
-        match &model.current {
-            Current::None => None,
-            Current::Tab(target) => Some(Binding { target: target.clone(), url: model.tab(target)?.main.url.clone() }),
-            Current::Gone { id, last_url } => Some(Binding { target: id.clone(), url: last_url.clone() }),
-        }
+        let (target, url) = match &model.current {
+            Current::None => return None,
+            Current::Tab(target) => (target, &model.tab(target)?.main.url),
+            Current::Gone { id, last_url } => (id, last_url),
+        };
+        Some(Binding { target: target.clone(), url: model.secrets.typed.hide_in_url(url) })
     }
 
     /// Goes on in the tab that the session had. False if that has closed.

@@ -7,7 +7,7 @@ mod refs;
 mod remote;
 pub(crate) mod selector;
 
-use chromiumoxide::cdp::browser_protocol::page::AddScriptToEvaluateOnNewDocumentParams;
+use chromiumoxide::cdp::browser_protocol::page::{AddScriptToEvaluateOnNewDocumentParams, CreateIsolatedWorldParams};
 use chromiumoxide::cdp::js_protocol::runtime::{AddBindingParams, CallArgument, CallFunctionOnParams, EvaluateParams};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 pub(crate) use refs::Refs;
 pub(crate) use remote::{Evaluated, Exception, Remote};
 
-use crate::cdp::{CdpError, Connection, Reply};
+use crate::cdp::{CdpError, Connection, Ignored, Reply};
 
 pub(crate) const WORLD_NAME: &str = "drover-actions";
 
@@ -47,6 +47,16 @@ pub(crate) fn install(connection: &Connection, session: &str) {
         Some(session),
         AddScriptToEvaluateOnNewDocumentParams { world_name, run_immediately: Some(true), ..script },
     );
+}
+
+/// Asks for the helpers' world in a frame that has none. It is announced before the reply.
+///
+/// Chrome makes a document's worlds at once only while a switch is on that all of a tab's frames in a process share.
+/// The end of any one session there turns it off, as when a tab moves into the process of its own frame. A document
+/// then has no worlds until a script of its own runs, which may be never.
+pub(crate) fn summon(connection: &Connection, session: &str, frame: &str) -> Reply<Ignored> {
+    let create = CreateIsolatedWorldParams::new(frame.to_owned());
+    connection.send(Some(session), CreateIsolatedWorldParams { world_name: Some(WORLD_NAME.into()), ..create })
 }
 
 /// The helpers' world in one document.

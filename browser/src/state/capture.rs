@@ -78,7 +78,8 @@ pub(super) async fn run(shared: &Arc<Shared>, questions: &mut Questions, jar: &m
     }
     jar.take_in(answer(cookies).await?)?;
     let (tabs, next_ref) = (shared.browser.tab_list(), shared.browser.next_ref());
-    let parts = shared.model().parts(&tabs, next_ref);
+    let typed = shared.browser.model().secrets.typed.clone();
+    let parts = shared.model().parts(&tabs, next_ref, &typed);
     Ok(jar.parts().chain(parts).collect())
 }
 

@@ -54,6 +54,9 @@ pub(super) struct History {
     pub index: usize,
     /// The current entry's page was not fetched by GET.
     pub posted: bool,
+    /// The current entry had a typed password in it, and so is not its page's true URL.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub redacted: bool,
     pub opener: Option<u64>,
     /// The page had `window.opener`.
     pub linked: bool,

@@ -45,6 +45,10 @@ pub(super) async fn run(shared: &Arc<Shared>, target: &str, finish: Finish, is_c
     }
     match finish {
         Finish::Blank => return Vec::new(),
+        Finish::KeepStub if !history.posted => {
+            let reason = "the page's URL held a password, card or code, which is not stored";
+            return vec![skipped(SkipKind::SensitiveField, &url, reason)];
+        }
         Finish::KeepStub => {
             return vec![skipped(SkipKind::PostPage, &url, "a POST made the page, and is not sent again")];
         }

@@ -12,6 +12,7 @@ use super::storage::Areas;
 use super::tab::{Document, Tab};
 use crate::TabList;
 use crate::cdp::Listener;
+use crate::secrets::Texts;
 
 #[derive(Default)]
 pub(super) struct Model {
@@ -67,7 +68,7 @@ impl Model {
     }
 
     /// Every part but the cookies. `list` says which tabs count, and in what order.
-    pub fn parts(&mut self, list: &TabList, next_ref: u64) -> Vec<(String, Bytes)> {
+    pub fn parts(&mut self, list: &TabList, next_ref: u64, typed: &Texts) -> Vec<(String, Bytes)> {
         let mut parts = vec![format::version_part()];
         parts.extend(self.local.parts("local"));
         let mut overview = Overview { next_ref, other_contexts: !self.outsiders.is_empty(), ..Overview::default() };
@@ -78,7 +79,7 @@ impl Model {
             if list.current == Some(index) {
                 overview.current = Some(tab.number);
             }
-            tab.add_parts(view, opener, &mut parts);
+            tab.add_parts(view, opener, typed, &mut parts);
         }
         let late = self.visits.values().filter(|visit| visit.requested.elapsed() >= super::witness::PATIENCE);
         overview.unread = self.unread.iter().chain(late.map(|visit| &visit.area)).map(|a| a.origin.clone()).collect();

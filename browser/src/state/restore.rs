@@ -22,8 +22,7 @@ use super::tab::{Held, Phase};
 use super::{history, load};
 use crate::cdp::Ignored;
 
-const POST_NOTICE: &str =
-    "A form submission (POST) made this page. It was not sent again when the session was restored.";
+const FORM_NOTICE: &str = "A form submission made this page. It was not sent again when the session was restored.";
 
 /// A tab on its way back.
 struct Returning {
@@ -210,7 +209,7 @@ async fn walk(shared: &Shared, tab: Returning) -> Result<(String, Finish, Vec<Sk
         let _ = walker.commit(walker.run(&format!("history.replaceState(JSON.parse({}), '')", literal(&state)))).await;
     }
     if finish == Finish::KeepStub {
-        let _ = walker.stubs.call::<Ignored>(&format!("explain({})", literal(&POST_NOTICE))).await;
+        let _ = walker.stubs.call::<Ignored>(&format!("explain({})", literal(&FORM_NOTICE))).await;
     }
     drop(walker);
     Ok((target, finish, skips))

@@ -102,7 +102,7 @@ pub(super) fn plan(history: &History, needs_stub: bool, mut session: Seeds, loca
     let plain = entries[current].seeds.is_empty() && !follows_twin && !url.contains('#') && !needs_stub;
     let finish = if url == BLANK {
         Finish::Blank
-    } else if history.posted {
+    } else if history.posted || history.redacted {
         Finish::KeepStub
     } else if url.starts_with("data:") || (plain && current + 1 == entries.len()) {
         entries.pop();

@@ -9,6 +9,7 @@ use super::area::{Area, address};
 use super::format::{self, FrameState, History, Page, Place};
 use super::storage::Areas;
 use crate::TabView;
+use crate::secrets::Texts;
 
 /// A page starts only a few by itself, and those first.
 const MAX_DOWNLOADS: usize = 16;
@@ -162,12 +163,16 @@ impl Tab {
         }
     }
 
-    pub fn add_parts(&mut self, view: &TabView, opener: Option<u64>, parts: &mut Vec<(String, Bytes)>) {
+    pub fn add_parts(&mut self, view: &TabView, opener: Option<u64>, typed: &Texts, parts: &mut Vec<(String, Bytes)>) {
         let posted = if self.phase == Phase::Live { view.posted } else { self.history.posted };
         let history = &mut self.history;
         if self.dirty || (history.posted, history.opener) != (posted, opener) || history.id != view.id {
             (history.posted, history.opener, history.id) = (posted, opener, view.id.clone());
-            format::refresh(&mut self.history_part, history);
+            let entries: Vec<String> = history.entries.iter().map(|url| typed.hide_in_url(url)).collect();
+            if self.phase == Phase::Live {
+                history.redacted = entries.get(history.index) != history.entries.get(history.index);
+            }
+            format::refresh(&mut self.history_part, &History { entries, ..history.clone() });
             let page = self.page();
             format::refresh(&mut self.page_part, &page);
             self.dirty = false;

@@ -68,7 +68,7 @@ impl Viewer {
     pub(super) async fn keep_secret(&self) {
         if self.typed.swap(false, Ordering::Relaxed) {
             for secret in self.ask::<String>("secret", Value::Null).await {
-                self.browser.model().secrets.add(&secret);
+                self.browser.model().secrets.typed.add(&secret);
             }
         }
     }

@@ -73,7 +73,7 @@ fn list(model: &Model, shown: Option<&str>) -> Vec<Tab> {
     let tab = |(index, tab): (usize, &crate::model::Tab)| Tab {
         target: tab.target.clone(),
         id: tab.id.clone(),
-        url: shorten(&tab.main.url, 8192),
+        url: shorten(&model.secrets.typed.hide_in_url(&tab.main.url), 8192),
         title: String::new(),
         loading: tab.main.is_leaving() || (tab.main.committed_at > 0 && !tab.main.has_reached(Progress::Loaded)),
         crashed: tab.crashed,
@@ -118,7 +118,7 @@ impl Viewer {
         let (titles, history) = tokio::join!(titles, self.history());
         for titled in titles.ok().and_then(Result::ok).unwrap_or_default().target_infos {
             if let Some(tab) = tabs.iter_mut().find(|tab| tab.target == titled.target_id) {
-                tab.title = shorten(&titled.title, 512);
+                tab.title = shorten(&self.browser.model().secrets.typed.hide_in_url(&titled.title), 512);
             }
         }
         Tabs { tabs, can_go_back: history.entry(-1).is_some(), can_go_forward: history.entry(1).is_some() }
