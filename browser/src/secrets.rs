@@ -34,14 +34,17 @@ impl Secrets {
 
     pub fn hide(&self, text: String) -> String {
         let all = self.typed.longest_first().into_iter().chain(self.named.longest_first());
-        all.fold(text, |text, secret| replace(&text, secret, |_, _| true))
+        all.fold(text, |text, secret| {
+            replace(&text, secret, |before, after| secret.len() > 3 || is_word(before, after))
+        })
     }
 }
 
 impl Texts {
     pub fn add(&mut self, text: &str) {
         // Anything shorter is part of too many innocent words.
-        if (4..=1024).contains(&text.len()) && !self.0.iter().any(|known| **known == *text) {
+        let is_cvv = text.len() == 3 && text.bytes().all(|byte| byte.is_ascii_digit());
+        if (is_cvv || (4..=1024).contains(&text.len())) && !self.0.iter().any(|known| **known == *text) {
             push_bounded(&mut self.0, 48, text.into());
         }
     }
@@ -92,6 +95,10 @@ impl Texts {
             _ => {}
         }
     }
+}
+
+fn is_word(before: &[u8], after: &[u8]) -> bool {
+    !before.last().into_iter().chain(after.first()).any(u8::is_ascii_alphanumeric)
 }
 
 /// Whether what stands between these two parts of a URL is a whole value.

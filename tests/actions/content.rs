@@ -6,6 +6,7 @@ use crate::rig::{Rig, assert_has};
 
 scenarios![
     markdown_keeps_the_structure,
+    raised_and_lowered_text_stays_apart,
     links_are_what_a_click_opens,
     hidden_text_is_left_out,
     shadow_roots_and_slots_read_as_rendered,
@@ -30,6 +31,13 @@ async fn markdown_keeps_the_structure(rig: &Rig) {
     assert_eq!(rig.value(part("text")).await["content"], "Name\tRule\tN");
     assert_eq!(rig.value(part("html")).await["content"], "<tr><th>Name</th><th>Rule</th><th>N</th></tr>");
     assert_has(rig.content("html").await, "<!DOCTYPE html><html><head>");
+}
+
+async fn raised_and_lowered_text_stays_apart(rig: &Rig) {
+    rig.show("$8<sup>99</sup> H<sub>2</sub>O $5<span style=vertical-align:super>49</span><sup></sup>").await;
+    for format in ["markdown", "text"] {
+        assert_eq!(rig.content(format).await, "$8^99^ H~2~O $5^49^");
+    }
 }
 
 async fn links_are_what_a_click_opens(rig: &Rig) {

@@ -11,6 +11,8 @@ scenarios![
     editors_and_fields_that_act_on_their_text_are_filled,
     checkboxes_and_selects_end_in_the_state_asked_for,
     a_typed_password_is_shown_nowhere,
+    a_field_is_sensitive_by_its_name_label_or_value,
+    a_mask_may_not_change_a_number,
 ];
 
 async fn every_kind_of_field_takes_its_value(rig: &Rig) {
@@ -125,6 +127,35 @@ async fn a_typed_password_is_shown_nowhere(rig: &Rig) {
     }
     assert_has(rig.elements().await, "textbox \"Password\" filled");
     assert!(!json!(seen).to_string().contains("hunter2"), "{seen:#?}");
+}
+
+async fn a_field_is_sensitive_by_its_name_label_or_value(rig: &Rig) {
+    rig.show(
+        "<input id=a name=cardNumber><label>CVV <input id=b></label><input id=c aria-label='One-time code'>
+        <p id=says>Verification code</p><input id=d aria-labelledby=says><input id=e placeholder=Password><input id=f><input id=g>",
+    )
+    .await;
+    let values = ["5500 1", "737", "918273", "564738", "plainpw1", "4111111111111111", "Turin"];
+    for (id, value) in ('a'..).zip(values) {
+        rig.fill(&format!("#{id}"), value).await;
+    }
+    let elements = rig.elements().await;
+    assert_eq!((elements.matches(" filled").count(), elements.matches("value=").count()), (6, 1), "{elements}");
+    let throw =
+        json!({"action": "evaluate", "expression": "throw [a, b, c, d, e, f, g].map(it => it.value).join() + 17370"});
+    assert_has(rig.refused(throw, "evaluation_failed").await, &format!("{}Turin17370", "[redacted],".repeat(6)));
+}
+
+async fn a_mask_may_not_change_a_number(rig: &Rig) {
+    rig.show("<input oninput='value = shown'>").await;
+    for (value, shown) in [("1250", "1,250"), ("125000", "1,25,000"), ("1250.5", "1,250.5"), ("5551234", "555-1234")] {
+        rig.evaluate(&format!("shown = '{shown}'")).await;
+        rig.fill("input", value).await;
+    }
+    for (value, shown) in [("1250", "12,50"), ("125000", "1 250,00"), ("1250", "12.50"), ("1250", "-1250")] {
+        rig.evaluate(&format!("shown = '{shown}'")).await;
+        rig.refused(fill("input", value), "invalid_value").await;
+    }
 }
 
 async fn editors_and_fields_that_act_on_their_text_are_filled(rig: &Rig) {

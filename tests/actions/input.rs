@@ -4,7 +4,13 @@ use serde_json::json;
 
 use crate::rig::Rig;
 
-scenarios![any_text_can_be_typed, keys_edit_and_submit, the_mouse_moves_presses_and_scrolls, drags_drop_where_asked];
+scenarios![
+    any_text_can_be_typed,
+    text_that_a_field_refuses_is_not_typed,
+    keys_edit_and_submit,
+    the_mouse_moves_presses_and_scrolls,
+    drags_drop_where_asked
+];
 
 async fn any_text_can_be_typed(rig: &Rig) {
     rig.show("<textarea id=area onkeydown='log.push([event.key, event.code, event.keyCode].join())'>&gt;</textarea><input id=mail type=email value=a><input readonly id=fixed>").await;
@@ -16,6 +22,24 @@ async fn any_text_can_be_typed(rig: &Rig) {
     rig.ok(json!({"action": "type", "selector": "#mail", "text": "@b"})).await;
     assert_eq!(rig.evaluate("mail.value").await, "a@b");
     rig.gives_up(json!({"action": "type", "selector": "#fixed", "text": "a"}), "element_not_editable").await;
+}
+
+async fn text_that_a_field_refuses_is_not_typed(rig: &Rig) {
+    rig.put("/found", "Found");
+    rig.show(
+        "<input id=number type=number><input id=digits oninput=\"value = value.replace(/\\D/g, '')\"><p id=game tabindex=0>Game</p>
+        <input id=chat onkeyup=\"if (event.key === 'Enter') value = ''\"><form action=/found><input id=query></form>",
+    )
+    .await;
+    let typing = |selector, text| json!({"action": "type", "selector": selector, "text": text});
+    for selector in ["#number", "#digits"] {
+        rig.refused(typing(selector, "abc"), "invalid_value").await;
+    }
+    for (selector, text) in [("#number", "-"), ("#digits", "a1"), ("#chat", "hi\n"), ("#game", "w"), ("#query", "a\n")]
+    {
+        rig.ok(typing(selector, text)).await;
+    }
+    assert_eq!(rig.content("text").await, "Found");
 }
 
 async fn keys_edit_and_submit(rig: &Rig) {

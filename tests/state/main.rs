@@ -6,6 +6,7 @@ mod capture;
 mod fleet;
 mod format;
 mod forms;
+mod owners;
 mod rows;
 mod secrets;
 mod storage;

@@ -3,16 +3,17 @@
 use std::time::Duration;
 
 use chromiumoxide::cdp::browser_protocol::input::InsertTextParams;
-use drover_schemas::action::{self, Modifier, Press, Strings, Type};
+use drover_schemas::action::{self, ActionCode, Modifier, Press, Strings, Type};
 use futures::future::try_join_all;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::context::Page;
 use super::keys::{Key, split_combination};
 use super::locate::Locator;
 use super::outcome::{Done, Failure, Outcome};
 use crate::cdp::{CdpError, Ignored, Reply};
+use crate::page::World;
 
 /// Keys that are down. They come up when this is dropped, at the latest.
 pub(super) struct Held<'a> {
@@ -57,21 +58,34 @@ impl Drop for Held<'_> {
     }
 }
 
-/// Tells whether the element is a secret field.
-async fn focus(page: &Page<'_>, selector: &str, for_text: bool) -> Outcome<bool> {
-    #[derive(Deserialize)]
-    struct Focused {
-        secret: bool,
-    }
+#[derive(Deserialize)]
+struct Focused {
+    secret: bool,
+    /// It is a text field, and the page's helpers will tell whether it took any of the text.
+    watched: bool,
+}
 
-    Ok(Locator::new(page, selector)?.perform::<Focused>("focus", json!(for_text)).await?.1.secret)
+/// A field whose page has gone, or is going, has acted on its keys.
+async fn took_text(page: &Page<'_>, world: &World) -> bool {
+    let leaving = page.until(|tab| {
+        (tab.main.is_leaving() || tab.frame(&world.frame).is_none_or(|frame| frame.is_leaving())).then_some(())
+    });
+    tokio::select! {
+        biased;
+        took = world.call::<bool>(page.connection(), "endTyping", json!([])) => !matches!(took, Ok(Some(false))),
+        _ = leaving => true,
+    }
 }
 
 pub(super) async fn type_text(page: &Page<'_>, typing: &Type) -> Outcome {
     let text = typing.text.expose().replace("\r\n", "\n");
-    let secret = match &typing.selector {
-        Some(selector) => focus(page, selector, true).await?,
-        None => page.input_handled().await?,
+    let (secret, field) = match &typing.selector {
+        Some(selector) => {
+            let locator = Locator::new(page, selector)?;
+            let (world, Focused { secret, watched }) = locator.perform("focus", json!(text)).await?;
+            (secret, watched.then_some((locator, world)))
+        }
+        None => (page.input_handled().await?, None),
     };
     if secret {
         page.run.browser.model().secrets.typed.add(text.trim_end_matches(['\n', '\t']));
@@ -91,6 +105,12 @@ pub(super) async fn type_text(page: &Page<'_>, typing: &Type) -> Outcome {
         }
     }
     page.input_handled().await?;
+    if let Some((locator, world)) = field
+        && !took_text(page, &world).await
+    {
+        let why = "the keys were sent, and the field took none of the text. Check its type and its maxlength.";
+        return Err(locator.failure(ActionCode::InvalidValue, why));
+    }
     Ok(Done::new("Typed the text"))
 }
 
@@ -121,7 +141,7 @@ async fn strike(page: &Page<'_>, combinations: Vec<Vec<Key>>, hold_ms: u64) -> O
 pub(super) async fn press(page: &Page<'_>, press: &Press) -> Outcome {
     let keys = combination(split_combination(&press.key))?;
     if let Some(selector) = &press.selector {
-        focus(page, selector, false).await?;
+        Locator::new(page, selector)?.perform::<Ignored>("focus", Value::Null).await?;
     }
     strike(page, vec![keys], 0).await
 }

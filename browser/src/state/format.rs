@@ -108,6 +108,8 @@ pub(super) struct Field {
     pub id: String,
     pub nth: usize,
     pub of: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub owner: Option<Box<RawValue>>,
     pub value: Box<RawValue>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub caret: Option<Vec<u64>>,

@@ -86,6 +86,7 @@ fn tab_notes(url: &str, linked: bool, page: &Page) -> Vec<Skipped> {
             let (kind, reason) = match unsaved.as_str() {
                 "sensitive" => (SkipKind::SensitiveField, "password, card and one-time-code fields are never stored"),
                 "file" => (SkipKind::FormValue, "a file input has to be given its file again"),
+                "hidden" => (SkipKind::FormValue, "a hidden input that the page had set may hold a token or a secret"),
                 "closedRoot" => (SkipKind::FormValue, "fields in a closed shadow root cannot be read"),
                 _ => (SkipKind::FormValue, "a field could not be stored"),
             };

@@ -16,10 +16,18 @@ const MIRROR: &str = include_str!("js/mirror.js");
 
 /// Installs `droverState` in a document, once. A window outlives its first, empty document.
 pub(super) static RECORDER: LazyLock<String> = LazyLock::new(|| {
-    let files = [MIRROR, include_str!("js/secrets.js"), include_str!("js/fields.js"), include_str!("js/record.js")];
+    let files = [
+        MIRROR,
+        include_str!("../page/js/sensitive.js"),
+        include_str!("js/secrets.js"),
+        include_str!("js/fields.js"),
+        include_str!("js/hidden.js"),
+        include_str!("js/owners.js"),
+        include_str!("js/record.js"),
+    ];
     format!(
         "if (globalThis.droverState?.document !== document) (() => {{ {} \
-         Object.assign(globalThis, {{ FieldIndex, droverState: new PageRecorder() }}); }})();",
+         Object.assign(globalThis, {{ FieldIndex, FieldOwners, HiddenInputs, droverState: new PageRecorder() }}); }})();",
         files.concat()
     )
 });

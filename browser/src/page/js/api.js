@@ -182,6 +182,7 @@ const droverHelpers = {
 
   changed: () => nextChange,
   disarm: () => void disarmGuard(),
+  endTyping: () => endTyping(),
   elementOf: (/** @type {number} */ handle) => handleRegistry.get(handle),
   elements: listElements,
   extent: pageExtent,

@@ -3,6 +3,9 @@
 /** @type {Record<string, string | undefined>} */
 const EMPHASIS = { b: "**", strong: "**", i: "*", em: "*", s: "~~", del: "~~", strike: "~~" };
 
+/** Raised and lowered text, by tag or `vertical-align`. Unmarked, `$8<sup>99</sup>` would read as `$899`. */
+const SHIFTS = new Map(Object.entries({ sup: "^", super: "^", sub: "~" }));
+
 /** Stands on both sides of a frame's handle, where Rust puts that frame's content. */
 const FRAME_MARK = "\0";
 
@@ -78,8 +81,14 @@ class PageRenderer {
       else if (display.startsWith("inline-")) this.out.space();
     };
     edge();
-    if (!this.#leaf(element, style) && !(this.markdown && this.#structure(element, style)))
-      this.children(element, style);
+    if (!this.#leaf(element, style)) {
+      const inside = () => {
+        if (!(this.markdown && this.#structure(element, style))) this.children(element, style);
+      };
+      const shift = SHIFTS.get(tag) ?? (display === "inline" ? SHIFTS.get(style.verticalAlign) : undefined);
+      if (shift) this.out.marked(shift, shift, inside);
+      else inside();
+    }
     edge();
   }
 

@@ -131,7 +131,7 @@ function beginFill(element, value, findAgain) {
     return again && fieldFor(again);
   });
   armGuard(guard);
-  const secret = isSecret(field);
+  const secret = isSecret(field) || isCardNumber(expected);
   if (format || (!expected && !enteredText(field) && !field.matches(":invalid"))) {
     guard.verdict = "hit";
     tell("hit");
@@ -148,14 +148,22 @@ function beginFill(element, value, findAgain) {
 
 /**
  * Whether `kept` is `wanted` as an input mask would show it: in another case, or with separators put in.
+ * A sign, or a comma that does not set off thousands, makes another number of it.
  * @param {string} wanted
  * @param {string} kept
  */
 function isReformatted(wanted, kept) {
   const rest = [...wanted.toLowerCase().replace(/\s/g, "")].reverse();
-  for (const character of kept.toLowerCase()) {
-    if (character === rest.at(-1)) rest.pop();
-    else if (!/[\s()/,_-]/.test(character)) return false;
+  const shown = [...kept.toLowerCase()];
+  for (const [at, character] of shown.entries()) {
+    if (character === rest.at(-1)) {
+      rest.pop();
+      continue;
+    }
+    if (!/[\s()/,_-]/.test(character)) return false;
+    const after = shown.slice(at + 1, at + 32).join("");
+    if (character === "," && /^\d/.test(after) && !/^(\d\d,)*\d{3}(?!\d)/.test(after)) return false;
+    if (character === "-" && /^\s*-\s*\d/.test(kept) && at === kept.indexOf("-")) return false;
   }
   return !rest.length;
 }
@@ -184,19 +192,48 @@ async function endFill(expected) {
 /**
  * Focuses an element for the keyboard, with the caret after its text unless it had the focus already.
  * @param {Element} element
- * @param {boolean} forText
+ * @param {string | null} text What is about to be typed, if it is text.
  */
-function focusForKeys(element, forText) {
+function focusForKeys(element, text) {
   const focusable = /** @type {HTMLElement} */ (element).tabIndex >= 0 || element === document.body;
   const target = focusable ? element : (fieldFor(element) ?? element.closest("a[href], button, [tabindex]") ?? element);
-  if (forText) requireWritable(target);
+  if (text !== null) requireWritable(target);
   requireVisible(target);
   requireEnabled(target);
-  if (target === document.body && !isEditor(target)) return { secret: false };
+  if (target === document.body && !isEditor(target)) return { secret: false, watched: false };
   const hadFocus = encloses(target, focusedElement());
   takeFocus(target);
   if (!hadFocus && target.matches(":read-write")) getSelection()?.modify("move", "forward", "documentboundary");
-  return { secret: isSecret(target) };
+  return { secret: isSecret(target) || isCardNumber(text ?? ""), watched: watchTyping(target, text ?? "") };
+}
+
+/** Ends the watch on the field that `type` named, and tells whether any of the text went in. */
+let endTyping = () => true;
+
+/**
+ * @param {Element} field
+ * @param {string} text
+ * @returns {boolean} Whether there is anything to check: keys may mean something else to what is not a text field.
+ */
+function watchTyping(field, text) {
+  endTyping();
+  const type = field instanceof HTMLInputElement ? field.type : null;
+  // The value of a number field does not show a sign or a point until a digit follows.
+  const shows = type === "number" ? /[^\s.,+-]/ : /\S/;
+  if (!field.matches(":read-write") || !shows.test(text)) return false;
+  // Nor does that of a date show a part of one.
+  const read = () => `${enteredText(field)}${type && PICKED_INPUTS.has(type) ? field.matches(":invalid") : ""}`;
+  const before = read();
+  let took = getSelection()?.toString() === text;
+  // A later key, such as Enter, may empty the field again.
+  const look = () => (took ||= !field.isConnected || read() !== before);
+  addEventListener("keydown", look, true);
+  endTyping = () => {
+    removeEventListener("keydown", look, true);
+    endTyping = () => true;
+    return look();
+  };
+  return true;
 }
 
 /**

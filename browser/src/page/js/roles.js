@@ -190,10 +190,6 @@ const secretFields = new WeakSet();
 /** @param {Element} element */
 function isSecret(element) {
   if (!(element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement)) return false;
-  const secret =
-    element.type === "password" ||
-    /password|cc-number|cc-csc|one-time-code/i.test(element.getAttribute("autocomplete") ?? "") ||
-    /^(disc|circle|square)$/.test(getComputedStyle(element).getPropertyValue("-webkit-text-security"));
-  if (secret) secretFields.add(element);
-  return secretFields.has(element);
+  if (isSensitiveField(element)) secretFields.add(element);
+  return secretFields.has(element) || (isShortTextInput(element) && isCardNumber(element.value));
 }

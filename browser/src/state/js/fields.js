@@ -5,12 +5,13 @@
  * @property {string} id
  * @property {number} nth Its place in the group.
  * @property {number} of The size of the group.
+ * @property {FieldOwner} [owner]
  */
 
 /** The form fields of a document and of its open shadow roots. Only what was added to the page is ever walked. */
 class FieldIndex {
   static #FIELDS = "input, textarea, select, [contenteditable]";
-  static #VALUELESS = ["hidden", "submit", "reset", "button", "image"];
+  static #VALUELESS = ["submit", "reset", "button", "image"];
   /** In a large subtree these are not looked at for a shadow root, until an event comes out of one. */
   static #PLAIN = "div, span, p, a, b, i, em, strong, li, td, th, tr, br, img, option, code, svg, path, g";
 
@@ -105,7 +106,7 @@ class FieldIndex {
 
   /** @returns {Map<string, HTMLElement[]>} The fields by group, each group in the order of the page. */
   groups() {
-    const groups = Map.groupBy(this.fields, FieldIndex.#groupOf);
+    const groups = Map.groupBy(this.fields, FieldIndex.groupOf);
     for (const members of groups.values()) members.sort(FieldIndex.#inPageOrder);
     return groups;
   }
@@ -129,7 +130,7 @@ class FieldIndex {
   }
 
   /** @param {HTMLElement} field */
-  static #groupOf(field) {
+  static groupOf(field) {
     const path = FieldIndex.lineage(field).map((element) => `${element.localName}#${FieldIndex.stableId(element)}`);
     const form = field.closest("form");
     const name = field.getAttribute("name") ?? "";

@@ -14,6 +14,7 @@
 class PageRecorder {
   document = document;
   index = new FieldIndex((root) => this.#listen(root));
+  hidden = new HiddenInputs();
   /** A saved value is being put back. Chrome marks some of the events that follow as a user's. */
   replaying = false;
 
@@ -26,6 +27,13 @@ class PageRecorder {
    * @type {WeakSet<Element>}
    */
   #changed = new WeakSet();
+  /**
+   * The text of a field's row before the page answered its first edit, as with a total or a warning.
+   * @type {WeakMap<Element, string | undefined>}
+   */
+  #firstTexts = new WeakMap();
+  /** @type {FieldOwners | undefined} One survey serves all the edits of a replay or of a "select all". */
+  #beforeEdits;
   /** @type {Set<Element>} */
   #scrollers = new Set();
   #edited = false;
@@ -62,8 +70,15 @@ class PageRecorder {
     };
   }
 
-  /** @param {Element} field */
+  /** @param {HTMLElement} field One whose new value the page has yet to hear of. */
   keep(field) {
+    const { index, hidden } = this;
+    index.survey();
+    hidden.expect(index.fields, "edit", index.secrets.has(field));
+    if (!this.#firstTexts.has(field)) {
+      this.#beforeEdits ??= new FieldOwners(index, hidden);
+      this.#firstTexts.set(field, this.#beforeEdits.rowText(field));
+    }
     this.#changed.add(field);
     this.#form.version = -1;
   }
@@ -95,6 +110,8 @@ class PageRecorder {
     this.index.follow(event.composedPath());
     this.index.survey();
     this.index.secrets.remember();
+    if (event.type !== "click") this.#beforeEdits = undefined;
+    if (event.type !== "focusin") this.hidden.expect(this.index.fields, "press", false);
   };
 
   /** @param {Event} event */
@@ -105,13 +122,15 @@ class PageRecorder {
     this.index.follow(path);
     this.index.secrets.remember();
     this.#edited ||= event.isTrusted && !this.replaying;
-    if (FieldIndex.isField(target)) this.keep(target);
+    if (target instanceof HTMLElement && FieldIndex.isField(target)) this.keep(target);
     else if (event.isTrusted && !target.shadowRoot && !target.matches(":read-write")) this.#closedRoot = true;
   };
 
   #readForm() {
     const { index } = this;
     index.survey();
+    this.hidden.look(index.fields);
+    this.#beforeEdits = undefined;
     let stale = false;
     for (const field of index.fields) {
       // Serialising an editor that nobody has touched could take longer than all the rest.
@@ -120,7 +139,9 @@ class PageRecorder {
       const before = this.#values.get(field);
       if (FieldIndex.same(value, before)) continue;
       this.#values.set(field, value);
-      if (before !== undefined || PageRecorder.#differsFromMarkup(field)) this.#changed.add(field);
+      if (value === "") this.#firstTexts.delete(field);
+      if (before !== undefined || HiddenInputs.is(field) || PageRecorder.#differsFromMarkup(field))
+        this.#changed.add(field);
       stale ||= this.#changed.has(field);
     }
     const { field: focused, caret } = PageRecorder.#focus();
@@ -143,17 +164,26 @@ class PageRecorder {
     const fields = [];
     /** @type {Set<string>} */
     const unsaved = new Set();
-    const any = this.index.fields.values().some((field) => this.#changed.has(field));
-    for (const [group, members] of any ? this.index.groups() : []) {
+    /** @param {HTMLElement} field */
+    const isChanged = (field) =>
+      HiddenInputs.is(field) ? this.hidden.treatment(field) !== "ignore" : this.#changed.has(field);
+    /** @param {HTMLElement} field */
+    const isUntouched = (field) => !isChanged(field) && !this.index.secrets.has(field);
+    if (!this.index.fields.values().some(isChanged)) return { fields, unsaved: [] };
+    const owners = new FieldOwners(this.index, this.hidden);
+    for (const [group, members] of owners.groups) {
       members.forEach((field, nth) => {
-        if (!this.#changed.has(field)) return;
+        if (!isChanged(field)) return;
         const value = FieldIndex.valueOf(field);
         const isFile = field instanceof HTMLInputElement && field.type === "file";
         if (isFile || this.index.secrets.has(field)) {
           if (value !== "") unsaved.add(isFile ? "file" : "sensitive");
+        } else if (HiddenInputs.is(field) && this.hidden.treatment(field) === "report") {
+          unsaved.add("hidden");
         } else if (value !== false || !field.matches("[type=radio i]")) {
           const name = { group, id: field.id.toWellFormed(), nth, of: members.length };
-          fields.push({ ...name, value, caret: field === focused ? caret : undefined });
+          const owner = owners.describe(group, nth, this.#firstTexts.get(field), isUntouched);
+          fields.push({ ...name, owner, value, caret: field === focused ? caret : undefined });
         }
       });
     }

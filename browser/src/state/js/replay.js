@@ -108,7 +108,7 @@ class PageReplay {
    * @returns {Promise<boolean>} Whether anything was written.
    */
   async #pass(insist) {
-    const { index } = this.#recorder;
+    const { index, hidden } = this.#recorder;
     const open = this.#fields.filter(
       (entry) => entry.tries < PageReplay.#MAX_TRIES && !(insist ? PageReplay.#holds(entry) : entry.field?.isConnected),
     );
@@ -119,9 +119,10 @@ class PageReplay {
         index.rewalk();
       }
       index.survey();
-      const groups = index.groups();
-      for (const entry of open) {
-        const field = PageReplay.#find(groups.get(entry.saved.group) ?? [], entry.saved);
+      hidden.look(index.fields);
+      const owners = new FieldOwners(index, hidden);
+      const found = open.map((entry) => ({ entry, field: owners.find(entry.saved) }));
+      for (const { entry, field } of found) {
         if (this.#stopped() || !field?.isConnected || !PageReplay.#accepts(field, entry.saved.value)) continue;
         entry.field = field;
         entry.tries++;
@@ -134,21 +135,12 @@ class PageReplay {
   }
 
   /**
-   * @param {HTMLElement[]} members
-   * @param {SavedField} saved
-   */
-  static #find(members, { id, nth, of }) {
-    const withId = id ? members.filter((field) => field.id === id) : [];
-    if (withId.length === 1) return withId[0];
-    // In a group of another size, the same place may be another row. Rows are mostly added at the end.
-    return members.length === of || (!id && members.length > 1) ? members[nth] : undefined;
-  }
-
-  /**
    * @param {HTMLElement} field
    * @param {FieldValue} value
    */
   static #accepts(field, value) {
+    // What the page has put in a hidden input may be newer, or name another record.
+    if (HiddenInputs.is(field)) return field.value === "" || field.value === value;
     if (!(field instanceof HTMLSelectElement)) return true;
     const offered = new Set(Array.from(field.options, (option) => option.value));
     return Array.isArray(value) && value.every((choice) => offered.has(choice));

@@ -1,15 +1,5 @@
 /** Knows which fields hold a password, a card or a one-time code. Their values never leave the page. */
 class SecretFields {
-  static #AUTOCOMPLETE = /(^|\s)(cc-\S+|one-time-code|current-password|new-password)(\s|$)/i;
-  static #WORDS = new RegExp(
-    [
-      "passw(or)?d|\\b(pwd?|pass|pass ?(code|phrase)|pin)\\b",
-      "\\b(cv[vc]|csc|(card|cc) ?(number|num|no|exp\\w*)|credit ?card)\\b",
-      "\\b(t?otp|2 ?fa|mfa|one ?time|(security|verification|auth\\w*|sms|recovery|backup) ?code)\\b",
-    ].join("|"),
-  );
-  static #TEXT_TYPES = ["text", "password", "tel", "number", "search", "month"];
-
   /** @type {WeakSet<Element>} */
   #known = new WeakSet();
   /**
@@ -38,16 +28,13 @@ class SecretFields {
   /** @param {HTMLElement} field */
   has(field) {
     if (this.#known.has(field)) return true;
-    const isText = field instanceof HTMLInputElement && SecretFields.#TEXT_TYPES.includes(field.type);
-    if (
-      SecretFields.#AUTOCOMPLETE.test(field.getAttribute("autocomplete") ?? "") ||
-      (isText && (SecretFields.#looksSecret(field) || this.#standsIn(field)))
-    ) {
+    const isText = isShortTextInput(field);
+    if (isSensitiveField(field) || (isText && this.#standsIn(field))) {
       this.#known.add(field);
       return true;
     }
     if (!isText || field.value === "") return false;
-    return SecretFields.#isCardNumber(field.value) || this.#passwords.keys().some(({ value }) => value === field.value);
+    return isCardNumber(field.value) || this.#passwords.keys().some(({ value }) => value === field.value);
   }
 
   /**
@@ -67,28 +54,5 @@ class SecretFields {
   /** @param {Element} input */
   static #placeOf(input) {
     return [input.parentNode, input.previousElementSibling, input.nextElementSibling];
-  }
-
-  /** @param {HTMLInputElement} input */
-  static #looksSecret(input) {
-    const labels = Array.from(input.labels ?? [], (label) => label.textContent);
-    const words = [input.name, input.id, input.placeholder, input.ariaLabel, ...labels]
-      .join(" ")
-      .replace(/([a-z])([A-Z\d])/g, "$1 $2")
-      .replace(/[\W_]+/g, " ")
-      .toLowerCase();
-    const masking = getComputedStyle(input).getPropertyValue("-webkit-text-security");
-    const oneDigit = input.maxLength === 1 && /^\d$/.test(input.value);
-    return input.type === "password" || SecretFields.#WORDS.test(words) || !["", "none"].includes(masking) || oneDigit;
-  }
-
-  /** @param {string} text */
-  static #isCardNumber(text) {
-    const digits = text.length < 32 ? text.replace(/[ -]/g, "") : "";
-    if (!/^[2-6]\d{12,18}$/.test(digits)) return false;
-    const weighted = Array.from(digits, Number)
-      .reverse()
-      .map((digit, index) => (index % 2 ? ((digit * 2) % 10) + Math.floor(digit / 5) : digit));
-    return weighted.reduce((sum, digit) => sum + digit) % 10 === 0;
   }
 }
