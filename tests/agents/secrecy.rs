@@ -42,8 +42,9 @@ async fn the_model_never_sees_a_variables_value_even_after_a_move_or_in_a_fork()
     let fork = fleet.session(session.ok("fork").await["id"].as_str().unwrap());
     for session in [&session, &fork] {
         model.does(json!({"action": "hover", "selector": "Again"})).says(json!({"data": "x"}));
-        let wait = json!({"action": "wait", "selector": "a[href]"});
-        session.run(json!([wait, "point at the link", {"action": "extract", "instruction": "the greeting"}])).await;
+        // A page whose URL holds a password is not restored.
+        let open = json!({"action": "goto", "url": site.url(&format!("/hello?{}", sent.query))});
+        session.run(json!([open, "point at the link", {"action": "extract", "instruction": "the greeting"}])).await;
         assert_eq!(page_in(model.requests().last().unwrap())["title"], "%email% / %note% / %pw%");
     }
     let seen = format!("{}{}{}", json!(model.requests()), json!(replies), fleet.logs()).to_lowercase();
