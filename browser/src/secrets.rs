@@ -44,8 +44,15 @@ impl Texts {
     pub fn add(&mut self, text: &str) {
         // Anything shorter is part of too many innocent words.
         let is_cvv = text.len() == 3 && text.bytes().all(|byte| byte.is_ascii_digit());
-        if (is_cvv || (4..=1024).contains(&text.len())) && !self.0.iter().any(|known| **known == *text) {
-            push_bounded(&mut self.0, 48, text.into());
+        if !is_cvv && !(4..=1024).contains(&text.len()) {
+            return;
+        }
+        // A field holds each line break as LF, and a form sends it as CRLF.
+        let held = text.replace("\r\n", "\n").replace('\r', "\n");
+        for spelling in [text, &held, &held.replace('\n', "\r\n")] {
+            if !self.0.iter().any(|known| **known == *spelling) {
+                push_bounded(&mut self.0, 48, spelling.into());
+            }
         }
     }
 
@@ -164,6 +171,11 @@ mod tests {
         let mut texts = Texts::default();
         secrets.iter().for_each(|secret| texts.add(secret));
         texts
+    }
+
+    #[test]
+    fn a_secret_of_several_lines_is_found_as_a_form_sends_it() {
+        assert_eq!(texts(&["one\ntwo"]).hide_in_url("/?a=one%0D%0Atwo"), "/?a=[redacted]");
     }
 
     #[test]
