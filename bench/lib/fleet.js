@@ -16,7 +16,7 @@ const DEADLINE_MS = 600_000;
 export class Fleet {
   #process;
   #ended;
-  #access = { httpUrl: "", apiKey: "", natsUrl: "", natsToken: "" };
+  access = { httpUrl: "", apiKey: "", natsUrl: "", natsToken: "", redisUrl: "" };
   /** @type {import("@nats-io/transport-node").NatsConnection | undefined} */
   #nats;
 
@@ -26,14 +26,15 @@ export class Fleet {
     const args = ["dev", "--json", "--listen", "127.0.0.1:0", "--dir", this.dir, ...flags];
     const env = { DROVER_LOG: "error", ...process.env, XDG_STATE_HOME: folder };
     this.#process = spawn(binary, args, { env, stdio: ["ignore", "pipe", "inherit"] });
+    this.pid = this.#process.pid ?? 0;
     this.#ended = once(this.#process, "exit");
   }
 
   async ready() {
     const failed = this.#ended.then(() => Promise.reject(new Error("drover dev did not start")));
     const [line] = await Promise.race([once(createInterface(this.#process.stdout), "line"), failed]);
-    this.#access = JSON.parse(line);
-    this.#nats = await connect({ servers: this.#access.natsUrl, token: this.#access.natsToken });
+    this.access = JSON.parse(line);
+    this.#nats = await connect({ servers: this.access.natsUrl, token: this.access.natsToken });
     return this;
   }
 
@@ -69,7 +70,7 @@ export class Fleet {
    * @returns {Promise<import("node:http").IncomingMessage>}
    */
   async stream(method, path, body = []) {
-    const sent = request(this.#access.httpUrl + path, { method, headers: { "x-api-key": this.#access.apiKey } });
+    const sent = request(this.access.httpUrl + path, { method, headers: { "x-api-key": this.access.apiKey } });
     return (await once(Readable.from(body, { objectMode: false }).pipe(sent), "response"))[0];
   }
 
@@ -87,8 +88,8 @@ export class Fleet {
   /** @param {string} route @param {string} [payload] */
   async #overHttp(route, payload) {
     const [method, path] = route.split(" ");
-    const headers = { "x-api-key": this.#access.apiKey, "content-type": "application/json" };
-    const [response] = await once(request(this.#access.httpUrl + path, { method, headers }).end(payload), "response");
+    const headers = { "x-api-key": this.access.apiKey, "content-type": "application/json" };
+    const [response] = await once(request(this.access.httpUrl + path, { method, headers }).end(payload), "response");
     return json(response);
   }
 }

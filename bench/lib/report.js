@@ -3,7 +3,7 @@
 import { percentile } from "./measure.js";
 
 /** @param {number} value */
-const figure = (value) => value.toFixed(value < 10 ? 2 : value < 100 ? 1 : 0);
+export const figure = (value) => value.toFixed(value < 10 ? 2 : value < 100 ? 1 : 0);
 
 /**
  * @param {import("./measure.js").Case} benchmark
@@ -45,7 +45,7 @@ export function report({ name, about, targets = [] }, outcomes) {
 }
 
 /** @param {string[]} head @param {string[][]} body */
-function table(head, body) {
+export function table(head, body) {
   const widths = head.map((title, column) => Math.max(title.length, ...body.map((row) => row[column].length)));
   const rule = widths.map((width, column) => (column ? ":" : "-").padStart(width, "-"));
   return [head, rule, ...body].map(
