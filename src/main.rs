@@ -43,7 +43,11 @@ fn runtime(mut builder: Builder) -> anyhow::Result<Runtime> {
 }
 
 fn serve(role: Role, logging: logging::Logging) -> anyhow::Result<()> {
-    logging.install()?;
+    let _traces = logging.install(match role {
+        Role::Dispatcher(_) => Some("drover-dispatcher"),
+        Role::Worker(_) => Some("drover-worker"),
+        _ => None,
+    })?;
     // Each session holds pipes and sockets, and the usual soft limit of 1,024 is reached early.
     let most = getrlimit(Resource::Nofile).maximum;
     let _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });

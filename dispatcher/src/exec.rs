@@ -33,6 +33,7 @@ use crate::{
     doors::http::{Params, incoming, respond, route},
     handler::Incoming,
     streams::accepted,
+    watch::Watch,
 };
 
 /// A command that is answered sooner than this needs no stream.
@@ -42,12 +43,14 @@ const PING: Duration = Duration::from_secs(15);
 pub async fn serve(State(dispatcher): State<Arc<Dispatcher>>, params: Params, request: Request) -> Response {
     let (id, (head, body)) = (Uuid::now_v7(), request.into_parts());
     let served = async {
-        let mut incoming = incoming(&dispatcher, route("session.{id}.exec"), id, &params, &head, Some(body)).await?;
-        if incoming.body["stream"] != true {
-            return Ok(respond(dispatcher.handle(incoming).await, id));
-        }
+        let route = route("session.{id}.exec");
+        let watch = Watch::http(route, id, &head.headers);
+        let mut incoming = match incoming(&dispatcher, route, id, &params, &head, Some(body)).await {
+            Ok(incoming) if incoming.body["stream"] == true => incoming,
+            plain => return Ok(respond(watch.over(async { dispatcher.handle(plain?).await }).await, id)),
+        };
         incoming.body.as_object_mut().and_then(|fields| fields.remove("stream"));
-        let mut lines = Lines::start(&dispatcher, incoming)?;
+        let mut lines = Lines::start(&dispatcher, incoming, watch)?;
         // Until the command has begun, a refusal still gets its status.
         let first = match lines.next().await {
             Some(ExecLine::Error { error, .. }) => return Err(error),
@@ -73,17 +76,17 @@ struct Lines {
 }
 
 impl Lines {
-    fn start(dispatcher: &Arc<Dispatcher>, incoming: Incoming) -> Result<Self, Error> {
+    fn start(dispatcher: &Arc<Dispatcher>, incoming: Incoming, watch: Watch) -> Result<Self, Error> {
         let Incoming { request, namespace, route, id, body, idempotency_key } = incoming;
         let (found, early) = mpsc::channel(4);
         let follower = tokio::spawn(follow(dispatcher.clone(), namespace.clone(), id.parse()?, request, found));
         let (dispatcher, id, key) = (dispatcher.clone(), id.to_owned(), idempotency_key.map(<[u8]>::to_vec));
         // On a task of its own, so that a client which reads slowly does not hold the delivery up.
-        let reply = tokio::spawn(async move {
+        let reply = tokio::spawn(watch.over(async move {
             dispatcher
                 .handle(Incoming { request, namespace, route, id: &id, body, idempotency_key: key.as_deref() })
                 .await
-        });
+        }));
         let (reply, _follower) = (Some(AbortOnDropHandle::new(reply)), AbortOnDropHandle::new(follower));
         Ok(Self { request, reply, early, _follower, sent: [0, 0], last: VecDeque::new() })
     }

@@ -13,7 +13,7 @@ use drover_store::{
     redis::Op,
 };
 use serde_json::Value;
-use tracing::Instrument;
+
 use uuid::Uuid;
 
 use crate::Dispatcher;
@@ -60,10 +60,14 @@ impl Dispatcher {
     /// `unattended` says that nobody waits for the reply.
     pub async fn handle_for(&self, incoming: Incoming<'_>, unattended: bool) -> Outcome {
         let _permit = self.admit()?;
-        let span = tracing::info_span!("command", request = %incoming.request, command = incoming.route.subject);
         let op = incoming.op()?;
         let command = incoming.route.decode(incoming.id, incoming.body, &self.fleet.limits)?;
-        self.execute_and_tell(&Call { namespace: incoming.namespace, op }, command, unattended).instrument(span).await
+        let span = tracing::Span::current();
+        span.record("namespace", tracing::field::display(&incoming.namespace));
+        if incoming.route.subject.starts_with("session.{id}") {
+            span.record("session", incoming.id);
+        }
+        self.execute_and_tell(&Call { namespace: incoming.namespace, op }, command, unattended).await
     }
 
     /// A place among the commands in flight.

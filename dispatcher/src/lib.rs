@@ -14,11 +14,13 @@ mod handler;
 mod jobs;
 mod keys;
 mod listing;
+mod metrics;
 mod options;
 mod placement;
 mod streams;
 mod sweeper;
 mod urls;
+mod watch;
 
 use std::sync::Arc;
 
@@ -35,6 +37,7 @@ struct Dispatcher {
     /// Without a slash at its end.
     public_url: String,
     in_flight: Semaphore,
+    max_in_flight: usize,
     background: background::Background,
     sockets: doors::sockets::Sockets,
 }
@@ -59,6 +62,7 @@ pub async fn run(options: Options, stop: CancellationToken) -> Result<(), StartE
         sockets,
         background,
         in_flight: Semaphore::new(options.max_in_flight),
+        max_in_flight: options.max_in_flight,
     });
 
     let duties = background::start(&dispatcher).await?;

@@ -71,14 +71,6 @@ impl Fleet {
         })
     }
 
-    /// Whether NATS and Redis answer.
-    pub async fn ready(&self) -> Result<(), Error> {
-        if !self.bus.is_connected() {
-            return Err(ErrorCode::Unavailable.because("NATS is unavailable"));
-        }
-        Ok(self.redis.ping().await?)
-    }
-
     /// The address at which others reach a socket that is bound to `listening`.
     pub async fn reachable_at(&self, listening: SocketAddr) -> SocketAddr {
         if !listening.ip().is_unspecified() {

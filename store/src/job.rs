@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use uuid::Uuid;
 
-use crate::events::Stowed;
+use crate::{events::Stowed, telemetry::trace::Parent};
 
 /// What a job was submitted with, and shows for as long as it is kept.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -16,6 +16,9 @@ use crate::events::Stowed;
 pub struct About {
     pub user_metadata: Map<String, Value>,
     pub webhook: Option<Webhook>,
+    /// The span that submitted it.
+    #[serde(skip_serializing_if = "Parent::is_empty")]
+    pub trace: Parent,
 }
 
 /// What has come of the attempts that have ended. Only the holder of the job's claim writes it.

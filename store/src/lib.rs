@@ -19,6 +19,7 @@ pub mod redis;
 pub mod shell;
 pub mod snapshot;
 pub mod spill;
+pub mod telemetry;
 
 pub use fleet::{Fleet, StartError};
 pub use options::{Options, secret};

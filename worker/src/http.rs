@@ -19,6 +19,7 @@ pub async fn serve(worker: Arc<Worker>, listener: TcpListener) {
     let router = Router::new()
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready))
+        .route("/metrics", get(crate::metrics::scrape))
         .route("/exec/{request}", get(crate::shell::transcript::follow))
         .merge(crate::workspace::streams::router())
         .merge(crate::sockets::routes())
@@ -45,7 +46,7 @@ impl IntoResponse for Refusal {
 }
 
 async fn ready(State(worker): State<Arc<Worker>>) -> (StatusCode, String) {
-    match worker.fleet.ready().await.and_then(|()| worker.takes_sessions()) {
+    match worker.fleet.health().await.ready().and_then(|()| worker.takes_sessions()) {
         Ok(()) => (StatusCode::OK, "ok\n".into()),
         Err(error) => (StatusCode::SERVICE_UNAVAILABLE, format!("{error}\n")),
     }

@@ -12,10 +12,12 @@ use drover_store::{
     StartError,
     bus::{Answer, Bus, Request, worker_subject},
     outcome::reply,
+    telemetry::trace::{self, Parent},
 };
 use futures::StreamExt;
 use parking_lot::Mutex;
 use tokio::time::Instant;
+use tracing::{Instrument, Span, field::Empty};
 use uuid::Uuid;
 
 use crate::{
@@ -52,35 +54,51 @@ impl Inbox {
 
     /// Commands reach their mailboxes in the order of their arrival. Nothing here waits for another server.
     pub async fn serve(mut self) {
-        while let Some(Message { payload, reply: Some(reply_to), .. }) = self.next().await {
+        while let Some(message) = self.subscription.next().await {
+            let parent = Parent::of_message(&message);
+            let Message { payload, reply: Some(reply_to), .. } = message else { continue };
             let (desk, spilled) = (self.desk.clone(), Bus::is_spilled(&payload));
             let take = async move {
                 match desk.worker.fleet.bus.read(payload).await {
-                    Ok(request) => desk.take(request, reply_to),
+                    Ok(request) => desk.take(span_of(&request, &parent), request, reply_to),
                     Err(error) => desk.answer(reply_to, async { Some(Answer::Done(Err(error))) }),
                 }
             };
             if spilled { drop(self.desk.worker.tasks.spawn(take)) } else { take.await }
         }
     }
+}
 
-    async fn next(&mut self) -> Option<Message> {
-        self.subscription.by_ref().filter(|message| std::future::ready(message.reply.is_some())).next().await
-    }
+/// The span of all that this worker does for a request, its wait in a mailbox included.
+fn span_of(request: &Request, parent: &Parent) -> Span {
+    let (name, session, call) = match request {
+        Request::Run { call, session, .. } => ("worker.run", session, Some(call)),
+        Request::Create { call, id, .. } => ("worker.create", id, Some(call)),
+        Request::Adopt { session, .. } => ("worker.adopt", session, None),
+        Request::Receive(handover) => ("worker.receive", &handover.session, handover.call.as_ref()),
+        _ => return Span::none(),
+    };
+    let span = tracing::error_span!(
+        parent: None, "request", %session, request = call.map(|call| display(call.op.request)),
+        trace = Empty, otel.name = Empty, otel.kind = Empty,
+    );
+    trace::present(&span, name, "server");
+    parent.adopt(&span);
+    span
 }
 
 impl Desk {
-    fn take(self: Arc<Self>, request: Request, reply_to: Subject) {
+    fn take(self: Arc<Self>, span: Span, request: Request, reply_to: Subject) {
         let desk = self.clone();
         if let Request::Run { call, session, token, waited_ms, command } = request {
             let asked = Instant::now().checked_sub(Duration::from_millis(waited_ms)).unwrap_or_else(Instant::now);
-            let letter = Letter { call, command: *command, asked, reply_to: reply_to.clone() };
+            let letter = Letter { call, command: *command, asked, reply_to: reply_to.clone(), span };
             let mailbox = self.worker.sessions.lock().get(&session).filter(|mailbox| mailbox.token == token).cloned();
             if let Some(answer) = mailbox.map_or(Some(Answer::Reroute), |mailbox| mailbox.post(letter)) {
                 self.answer(reply_to, async { Some(answer) });
             }
         } else {
-            self.answer(reply_to.clone(), async move { desk.serve(request, reply_to).await });
+            self.answer(reply_to.clone(), async move { desk.serve(request, reply_to).await }.instrument(span));
         }
     }
 

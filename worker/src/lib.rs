@@ -3,6 +3,7 @@
 pub mod egress;
 mod http;
 mod inbox;
+mod metrics;
 mod model;
 mod options;
 mod outside;

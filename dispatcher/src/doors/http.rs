@@ -24,6 +24,7 @@ use crate::{
     Dispatcher,
     handler::{Incoming, failure},
     keys::Grant,
+    watch::Watch,
 };
 
 pub async fn serve(dispatcher: Arc<Dispatcher>, listener: TcpListener, stop: CancellationToken) {
@@ -38,8 +39,7 @@ pub async fn serve(dispatcher: Arc<Dispatcher>, listener: TcpListener, stop: Can
 
 fn router() -> Router<Arc<Dispatcher>> {
     let mut router = Router::new()
-        .route("/healthz", get(async || axum::Json(serde_json::json!({"ok": true}))))
-        .route("/readyz", get(ready))
+        .merge(crate::metrics::routes())
         .merge(super::sockets::routes())
         .route(crate::events::log::STREAM_PATH, get(crate::events::log::stream))
         .route(crate::jobs::view::SCREENSHOT_PATH, get(crate::jobs::view::screenshot))
@@ -50,7 +50,8 @@ fn router() -> Router<Arc<Dispatcher>> {
         let method = route.method.parse::<Method>().ok().and_then(|method| MethodFilter::try_from(method).ok());
         let handler = move |State(dispatcher): State<Arc<Dispatcher>>, params: Params, request: Request| async move {
             let id = Uuid::now_v7();
-            respond(command(&dispatcher, route, id, params, request).await, id)
+            let watch = Watch::http(route, id, request.headers());
+            respond(watch.over(command(&dispatcher, route, id, params, request)).await, id)
         };
         router = router.route(route.path, on(method.expect("the table of routes has real methods"), handler));
     }
@@ -137,13 +138,6 @@ pub fn respond(outcome: Outcome, request: Uuid) -> Response {
     };
     (status, [(header::CONTENT_TYPE, "application/json")], [("x-request-id", request.to_string())], json)
         .into_response()
-}
-
-async fn ready(State(dispatcher): State<Arc<Dispatcher>>) -> Response {
-    match dispatcher.fleet.ready().await {
-        Ok(()) => "ok\n".into_response(),
-        Err(error) => respond(Err(error), Uuid::now_v7()),
-    }
 }
 
 async fn no_route(request: Request) -> Response {

@@ -14,12 +14,16 @@ use super::too_large;
 use crate::{
     Dispatcher,
     handler::{Incoming, failure},
+    watch::Watch,
 };
 
 const TENANTS: &str = "drover.v1.";
 const OPERATORS: &str = "drover-admin.v1.";
 const QUEUE_GROUP: &str = "drover-dispatchers";
 const REF_TIME: Duration = Duration::from_secs(60 * 60);
+
+/// What a subject names, with the text in the place of its route's `{id}`.
+type Resolved<'a> = (Namespace, &'static Route, &'a str);
 
 pub struct Door {
     dispatcher: Arc<Dispatcher>,
@@ -65,7 +69,9 @@ impl Door {
 
 async fn answer(dispatcher: Arc<Dispatcher>, message: Message) {
     let request = Uuid::now_v7();
-    let outcome = command(&dispatcher, &message, request).await;
+    let resolved = resolve(&message.subject);
+    let watch = Watch::nats(resolved.as_ref().ok().map(|(_, route, _)| *route), request, &message);
+    let outcome = watch.over(async { command(&dispatcher, &message, resolved?, request).await }).await;
     let Some(subject) = reply_subject(&message).cloned() else {
         return dispatcher.tell_outcome(&message.subject, idempotency_key(&message), request, outcome).await;
     };
@@ -79,8 +85,12 @@ async fn answer(dispatcher: Arc<Dispatcher>, message: Message) {
     }
 }
 
-async fn command(dispatcher: &Dispatcher, message: &Message, request: Uuid) -> Outcome {
-    let (namespace, route, id) = resolve(&message.subject)?;
+async fn command(
+    dispatcher: &Dispatcher,
+    message: &Message,
+    (namespace, route, id): Resolved<'_>,
+    request: Uuid,
+) -> Outcome {
     let limits = &dispatcher.fleet.limits;
     if message.payload.len() > limits.max_request_bytes {
         return Err(too_large(limits));
@@ -101,13 +111,10 @@ fn reply_subject(message: &Message) -> Option<&async_nats::Subject> {
 }
 
 fn idempotency_key(message: &Message) -> Option<&str> {
-    let key = message.headers.iter().flat_map(|headers| headers.iter()).find_map(|(name, values)| {
-        AsRef::<str>::as_ref(name).eq_ignore_ascii_case("idempotency-key").then(|| values.first()).flatten()
-    });
-    key.map(|value| value.as_str())
+    drover_store::bus::header(message, "idempotency-key")
 }
 
-fn resolve(subject: &str) -> Result<(Namespace, &'static Route, &str), Error> {
+fn resolve(subject: &str) -> Result<Resolved<'_>, Error> {
     let (namespace, rest, operator) = match subject.strip_prefix(OPERATORS) {
         Some(rest) => ("default", rest, true),
         None => {

@@ -78,6 +78,12 @@ async fn make_try(dispatcher: Arc<Dispatcher>, poster: Arc<Poster>, hook: Hook) 
     if let (Tried::GivenUp(error), Ok(post)) = (&tried, &hook.post) {
         tracing::warn!(event = %post.event, receiver = ?post.webhook.url, error, "a webhook is given up");
     }
+    let outcome = match tried {
+        Tried::Delivered => "delivered",
+        Tried::Again { .. } => "failed",
+        Tried::GivenUp(_) => "given_up",
+    };
+    crate::metrics::METRICS.webhook_tries.get_or_create(&[("outcome", outcome)]).inc();
     dispatcher.fleet.redis.report_hook(&hook, &tried).await;
 }
 

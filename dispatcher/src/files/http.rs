@@ -27,6 +27,7 @@ use crate::{
     delivery::PATIENCE,
     doors::http::{Params, incoming, respond, route},
     handler::Incoming,
+    watch::Watch,
 };
 
 /// A file of up to this size travels in its command, which follows a session wherever it moves.
@@ -63,7 +64,7 @@ async fn read(State(dispatcher): State<Arc<Dispatcher>>, params: Params, request
             None | Some("0" | "false") => {}
             Some("1" | "true") => {
                 incoming.route = route("session.{id}.files.list");
-                return Ok(respond(dispatcher.handle(incoming).await, id));
+                return Ok(respond(Ok(dispatcher.handle(incoming).await?), id));
             }
             Some(_) => return Err(Error::invalid("list: must be 1 or 0")),
         }
@@ -76,13 +77,17 @@ async fn read(State(dispatcher): State<Arc<Dispatcher>>, params: Params, request
         let content = Files { dispatcher: &dispatcher, namespace: &incoming.namespace, session: &session }.read(&path);
         Ok(([("x-request-id", id.to_string())], download(&path, content.await?)).into_response())
     };
-    served.await.unwrap_or_else(|error| respond(Err(error), id))
+    Watch::http(route("session.{id}.files.read"), id, &head.headers)
+        .over(served)
+        .await
+        .unwrap_or_else(|error| respond(Err(error), id))
 }
 
 async fn write(State(dispatcher): State<Arc<Dispatcher>>, params: Params, request: Request) -> Response {
     let (id, (head, body)) = (Uuid::now_v7(), request.into_parts());
     let (announced, mut body) = (body.size_hint().lower(), body.into_data_stream());
-    let outcome = try_write(&dispatcher, id, &params, &head, announced, &mut body).await;
+    let watch = Watch::http(route("session.{id}.files.write"), id, &head.headers);
+    let outcome = watch.over(try_write(&dispatcher, id, &params, &head, announced, &mut body)).await;
     if outcome.is_err() {
         let mut left = COURTESY;
         let unread = body.take_while(move |piece| {

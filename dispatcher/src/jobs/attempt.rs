@@ -7,7 +7,7 @@ use std::{sync::Arc, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use drover_schemas::{
-    Batch, Command, Error, ErrorCode, JobError, RunReport, SessionCommand, SessionId, SessionRef, SubmitJob,
+    Batch, Command, Error, ErrorCode, JobError, JobStatus, RunReport, SessionCommand, SessionId, SessionRef, SubmitJob,
 };
 use drover_store::{
     bus::Call,
@@ -20,7 +20,7 @@ use tokio::time::Instant;
 use uuid::Uuid;
 
 use super::verdict::{Attempt, Retries, settlement};
-use crate::{Dispatcher, delivery::settled};
+use crate::{Dispatcher, delivery::settled, metrics::METRICS};
 
 const TRY_AGAIN: Duration = Duration::from_millis(250);
 /// A session that cannot be released for this long is left to expire.
@@ -38,6 +38,17 @@ pub async fn run(dispatcher: Arc<Dispatcher>, claim: Arc<Claim>) {
         tracing::info!(%error, "a job's attempt is held up");
         tokio::time::sleep(TRY_AGAIN).await;
     }
+}
+
+fn note(status: JobStatus) {
+    let status = match status {
+        JobStatus::Queued | JobStatus::Running => "QUEUED",
+        JobStatus::Succeeded => "SUCCEEDED",
+        JobStatus::Failed => "FAILED",
+        JobStatus::Cancelled => "CANCELLED",
+    };
+    METRICS.attempts.get_or_create(&[("status", status)]).inc();
+    tracing::debug!(status, "a job's attempt ended");
 }
 
 impl Runner<'_> {
@@ -65,7 +76,10 @@ impl Runner<'_> {
             }
             settlement.released = own;
             match redis.settle(self.claim, &settlement).await {
-                Settled::Done => return Ok(()),
+                Settled::Done => {
+                    note(settlement.status);
+                    return Ok(());
+                }
                 Settled::Begun => return Err(ErrorCode::Busy.because("another dispatcher's copy of its batch began")),
                 Settled::Owns(session) => own = Some(session),
             }

@@ -9,6 +9,7 @@ use drover_store::{
     job::{About, JobRecord},
     outcome::{Outcome, reply},
     redis::{Filing, NewJob, Op},
+    telemetry::trace::Parent,
 };
 use tokio::time::Instant;
 
@@ -26,7 +27,8 @@ impl Dispatcher {
             JobCommand::List(query) => return reply(&self.list_jobs(namespace, &query).await?),
             JobCommand::Get(id) => patiently(|| redis.job(namespace, &id)).await?,
             JobCommand::Submit(job) => {
-                let (_, filing) = self.prepare_job(namespace, JobId::of(call.op.request), *job).await?;
+                let (_, filing) =
+                    self.prepare_job(namespace, JobId::of(call.op.request), *job, Parent::current()).await?;
                 let filed = patiently(|| redis.file_job(&filing, op)).await?;
                 self.background.jobs_due.notify_one();
                 filed
@@ -50,9 +52,10 @@ impl Dispatcher {
         namespace: &Namespace,
         id: JobId,
         mut job: SubmitJob,
+        trace: Parent,
     ) -> Result<(NewJob, Filing), Error> {
         let user_metadata = job.user_metadata.take().map(|metadata| metadata.0).unwrap_or_default();
-        let about = About { user_metadata, webhook: job.batch.webhook.take() };
+        let about = About { user_metadata, webhook: job.batch.webhook.take(), trace };
         let new = NewJob { namespace: namespace.clone(), id: job.id.take().unwrap_or(id), about };
         let spec = self.fleet.spills.stow(raw(&job), LARGE_SPEC).await?;
         let filing = self.fleet.redis.filing(&new, &job, &spec, self.fleet.limits.max_queued_jobs)?;

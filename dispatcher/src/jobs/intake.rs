@@ -17,6 +17,7 @@ use drover_store::{
     fault,
     job::About,
     redis::{Filing, NewJob},
+    telemetry::trace::Parent,
 };
 use futures::StreamExt;
 use ring::digest::{SHA256, digest};
@@ -128,20 +129,23 @@ async fn file(dispatcher: &Dispatcher, messages: &[Message]) -> Result<(), Failu
 /// Fails only if a server is away. A message that is no job becomes a job that has failed.
 async fn read(dispatcher: &Dispatcher, namespace: Namespace, message: &Message) -> Result<(NewJob, Filing), Failure> {
     let (limits, id) = (&dispatcher.fleet.limits, derived_id(&namespace, message)?);
+    let trace = Parent::of_message(message);
     let decoded = match message.payload.len() > limits.max_request_bytes {
         true => Err(crate::doors::too_large(limits)),
         false => decode::json(&message.payload, limits.max_nesting.into())
             .and_then(|body| Route::by_subject("job.submit", false)?.0.decode("", body, limits)),
     };
     let error = match decoded {
-        Ok(Command::Job(JobCommand::Submit(job))) => return Ok(dispatcher.prepare_job(&namespace, id, *job).await?),
+        Ok(Command::Job(JobCommand::Submit(job))) => {
+            return Ok(dispatcher.prepare_job(&namespace, id, *job, trace).await?);
+        }
         Ok(_) => Error::invalid("this is no job"),
         Err(error) => error,
     };
     // Whatever in it is sound still lets its sender hear of the failure.
     let body = decode::json(&message.payload, decode::DEEPEST).unwrap_or_default();
     let user_metadata = salvage::<UserMetadata>(&body, "userMetadata").map(|metadata| metadata.0).unwrap_or_default();
-    let about = About { user_metadata, webhook: salvage(&body, "webhook") };
+    let about = About { user_metadata, webhook: salvage(&body, "webhook"), trace };
     let job = NewJob { namespace, id: salvage(&body, "id").unwrap_or(id), about };
     let filing = dispatcher.fleet.redis.failed_filing(&job, error);
     Ok((job, filing))

@@ -67,7 +67,9 @@ impl Scheduler {
         };
         let more = more || claims.len() == CLAIMED_AT_ONCE;
         for claim in claims.into_iter().map(Arc::new) {
-            let span = tracing::info_span!("job", job = %claim.job.id, namespace = %claim.job.namespace);
+            let (job, namespace) = (&claim.job.id, &claim.job.namespace);
+            let span = tracing::error_span!("job", %job, %namespace, trace = tracing::field::Empty);
+            claim.job.about.trace.adopt(&span);
             let task = self.tasks.spawn(attempt::run(self.dispatcher.clone(), claim.clone()).instrument(span));
             self.running.insert(task.id(), (claim, task));
         }

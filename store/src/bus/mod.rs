@@ -12,7 +12,7 @@ pub use messages::{Answer, Call, Handover, Request};
 use percent_encoding::percent_decode_str;
 pub use signals::{Listener, Signal};
 
-use crate::{Options, StartError, spill::Spills};
+use crate::{Options, StartError, spill::Spills, telemetry::trace::Parent};
 
 /// Room for the protocol line and headers within NATS's limit on a message.
 const HEADROOM: usize = 1024;
@@ -38,10 +38,17 @@ pub enum Unanswered {
 
 /// A request that is ready to send, as often as need be.
 #[derive(Clone)]
-pub struct Frame(Bytes);
+pub struct Frame(Bytes, Parent);
 
 pub fn worker_subject(worker: &WorkerId) -> String {
     format!("drover-int.v1.worker.{worker}")
+}
+
+/// A message's header, whatever the case of its name.
+pub fn header<'a>(message: &'a async_nats::Message, wanted: &str) -> Option<&'a str> {
+    let (_, values) =
+        message.headers.as_ref()?.iter().find(|(name, _)| AsRef::<str>::as_ref(name).eq_ignore_ascii_case(wanted))?;
+    Some(values.first()?.as_str())
 }
 
 impl Bus {
@@ -99,13 +106,17 @@ impl Bus {
     }
 
     pub async fn frame(&self, request: &Request) -> Result<Frame, Error> {
-        self.fit(crate::json(request).into()).await.map(Frame)
+        Ok(Frame(self.fit(crate::json(request).into()).await?, Parent::current()))
     }
 
     /// Waits for the worker's answer without a deadline of its own.
     pub async fn send(&self, worker: &WorkerId, frame: Frame) -> Result<Answer, Unanswered> {
+        let mut request = async_nats::Request::new().payload(frame.0);
+        if !frame.1.is_empty() {
+            request = request.headers(frame.1.headers());
+        }
         let message =
-            self.client.request(worker_subject(worker), frame.0).await.map_err(|error| match error.kind() {
+            self.client.send_request(worker_subject(worker), request).await.map_err(|error| match error.kind() {
                 async_nats::RequestErrorKind::NoResponders => Unanswered::NoResponders,
                 _ => Unanswered::Lost(error.to_string()),
             })?;

@@ -1,5 +1,6 @@
 //! Session records, leases and the registry of workers. Every change is one Lua script.
 
+mod census;
 mod claims;
 mod connection;
 pub(crate) mod contexts;
@@ -13,6 +14,7 @@ mod pins;
 mod registry;
 mod sessions;
 
+pub use census::Census;
 pub use claims::{Claim, ClaimState, Settled, Settlement};
 pub use connection::{Redis, RedisError};
 pub use hooks::{Hook, HookRoom, Post, Tried};

@@ -14,7 +14,7 @@ use drover_store::{
 };
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
-use tracing::Instrument;
+use tracing::{Instrument, Span};
 use uuid::Uuid;
 
 use super::{
@@ -22,7 +22,7 @@ use super::{
     live::{self, Launched},
     upkeep::Clocks,
 };
-use crate::{Worker, slots::Slot};
+use crate::{Worker, metrics::METRICS, slots::Slot};
 
 /// A session whose takeovers keep ending before their first commit may be what kills its workers.
 const MOST_TRIES: u32 = 5;
@@ -32,7 +32,7 @@ enum Opening {
     Created(Box<Launched>),
     LoggedIn(Box<super::login::Started>),
     Adopted { tries: u32 },
-    Received { handover: Handover, reply_to: Subject },
+    Received { handover: Box<Handover>, reply_to: Subject, span: Span },
 }
 
 pub async fn create(worker: &Arc<Worker>, call: Call, id: SessionId, body: CreateSession) -> Answer {
@@ -101,7 +101,7 @@ pub async fn receive(
         let slot = reserved.map_or_else(|| worker.take_slot(), Ok).map_err(Fault::Declined)?;
         let (task, _) = acquire(worker, handover.session, Some(handover.offer), Some(slot)).await?;
         fault::step("move.acquired");
-        task.spawn(Opening::Received { handover, reply_to });
+        task.spawn(Opening::Received { handover: Box::new(handover), reply_to, span: Span::current() });
         Ok(())
     };
     received.await.err().map(Fault::into_answer)
@@ -152,16 +152,19 @@ impl Task {
     }
 
     fn spawn(mut self, opening: Opening) {
-        if let Opening::Received { handover: Handover { call: Some(call), .. }, .. } = &opening {
+        if let Opening::Received { handover, .. } = &opening
+            && let Some(call) = &handover.call
+        {
             self.mailbox.expect(call.op.request);
         }
         self.worker.sessions.lock().insert(self.record.id, self.mailbox.clone());
-        let span = tracing::info_span!(parent: None, "session", session = %self.record.id);
+        let span = tracing::error_span!(parent: None, "session", session = %self.record.id);
         let (tasks, lost) = (self.worker.tasks.clone(), self.lost.clone());
         let life = async move {
             let served = lost.run_until_cancelled(Box::pin(self.open_and_serve(opening))).await;
             if !matches!(served, Some(Ok(()))) {
                 tracing::warn!("the lease was lost, and the session's browser here is killed");
+                METRICS.lost_leases.inc();
             }
             // Redis may be out of reach, and the lease runs out by itself.
             let _ = tokio::time::timeout(Duration::from_secs(5), self.close()).await;
@@ -181,8 +184,12 @@ impl Task {
                 self.park(format!("it could not be recovered in {MOST_TRIES} tries, and is paused at its last commit"))
                     .await?;
             }
-            Opening::Adopted { .. } => {}
-            Opening::Received { handover, reply_to } => self.move_in(handover, reply_to).await?,
+            Opening::Adopted { .. } => {
+                METRICS.takeovers.inc_by(self.is_running().into());
+            }
+            Opening::Received { handover, reply_to, span } => {
+                self.move_in(*handover, reply_to).instrument(span).await?
+            }
         }
         self.serve().await
     }

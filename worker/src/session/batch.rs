@@ -12,10 +12,12 @@ use drover_store::{
 };
 use tokio::time::Instant;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
+use tracing::Instrument;
 
 use super::{
     Fault, Letter, Task, commit::Save, event_log::Log, gate::Gate, handover::wait_for_human, job::Escort, upkeep::at,
 };
+use crate::metrics::METRICS;
 
 /// All the values of a batch together may be this many times as large as the largest one.
 const VALUES_IN_A_BATCH: usize = 4;
@@ -38,6 +40,7 @@ impl Run {
     async fn perform(mut self) -> Vec<ActionResult> {
         let mut results = Vec::with_capacity(self.batch.actions.len());
         for step in &self.batch.actions {
+            let (span, began) = (tracing::debug_span!("action", otel.name = step.name()), Instant::now());
             let mut result = match (&step.action, &self.person, &self.assistant) {
                 (Action::Step(_) | Action::Extract(_), _, Some(assistant)) => {
                     assistant.run(step, &self.gate, self.deadline, &self.interrupt).await
@@ -63,6 +66,7 @@ impl Run {
             let out_of_time =
                 self.interrupt.is_cancelled() || self.deadline.is_some_and(|deadline| deadline <= Instant::now());
             let stop = !result.ok && (out_of_time || self.batch.continue_on_error != Some(true));
+            METRICS.note_action(step.name(), span, &result, began.elapsed());
             self.log.push_action(&result);
             results.push(result);
             if stop || self.gate.is_holding() {
@@ -74,6 +78,7 @@ impl Run {
 }
 
 impl Task {
+    #[tracing::instrument(level = "debug", skip_all, name = "batch", fields(actions = batch.actions.len()))]
     pub(super) async fn run_batch(&mut self, letter: &Letter, batch: &Batch) -> Result<Outcome, Fault> {
         let mut admission = self.admit(letter, batch).await?;
         let changes = admission.changes.take();
@@ -105,7 +110,8 @@ impl Task {
             deadline: run.deadline,
             interrupt: interrupt.clone(),
         };
-        let work = AbortOnDropHandle::new(tokio::spawn(escort.see_through(run.perform())));
+        let span = tracing::Span::current();
+        let work = AbortOnDropHandle::new(tokio::spawn(escort.see_through(run.perform()).instrument(span)));
         let results = self.attend(work, &interrupt).await?;
         fault::step("batch.ran");
 
@@ -160,7 +166,7 @@ impl Task {
             self.serve_streams().await?;
             while let Some(letter) = self.mailbox.next_aside(Instant::now()) {
                 let attempt = match self.begin(&letter).await {
-                    Ok(true) => self.aside(&letter).await.map(Some),
+                    Ok(true) => self.aside(&letter).instrument(letter.span.clone()).await.map(Some),
                     not_begun => not_begun.map(|_| None),
                 };
                 self.conclude(&letter, attempt).await?;

@@ -1,6 +1,6 @@
 //! Saving a session's state, and committing it together with the record and a command's outcome.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use drover_schemas::{Error, SkipKind};
 use drover_store::{
@@ -13,6 +13,7 @@ use drover_store::{
 use uuid::Uuid;
 
 use super::{Task, quota};
+use crate::metrics::METRICS;
 
 /// If a holder has not swept this long after a session stopped, a dispatcher has it done.
 pub const SWEEP_WITHIN: Duration = Duration::from_secs(60);
@@ -34,13 +35,14 @@ pub enum Save {
 pub struct Saved {
     head: Head,
     folded: bool,
+    began: Instant,
     /// Lets a move's target take the lease.
     pub offer: Option<Uuid>,
 }
 
 impl Saved {
     pub fn folded(head: Head) -> Self {
-        Self { head, folded: true, offer: None }
+        Self { head, folded: true, began: Instant::now(), offer: None }
     }
 }
 
@@ -58,9 +60,10 @@ impl Task {
     }
 
     /// Saves the session's state, to be committed with `next`. If this fails, the next save carries what it would have.
+    #[tracing::instrument(level = "debug", skip_all)]
     pub(super) async fn save(&mut self, next: &mut Record, how: Save) -> Result<Saved, Error> {
         self.clocks.note_save();
-        let mut parts = None;
+        let (began, mut parts) = (Instant::now(), None);
         if let Some(live) = &mut self.live {
             if let Ok(browser) = live.browser() {
                 if how == Save::Last {
@@ -89,9 +92,11 @@ impl Task {
         if saved.is_err() && how == Save::Last {
             self.carry_on().await;
         }
-        saved
+        METRICS.failed_saves.inc_by(saved.is_err().into());
+        saved.map(|saved| Saved { began, ..saved })
     }
 
+    #[tracing::instrument(level = "debug", skip_all)]
     pub(super) async fn upload(
         &mut self,
         parts: Option<drover_browser::state::Parts>,
@@ -114,7 +119,7 @@ impl Task {
         let head = snapshot.prepare(parts, &next.to_json(), fold).await?;
         next.stored_bytes = snapshot.stored_bytes();
         fault::step("commit.uploaded");
-        Ok(Saved { head, folded: fold, offer: None })
+        Ok(Saved { head, folded: fold, began: Instant::now(), offer: None })
     }
 
     /// Undoes [`Save::Last`].
@@ -128,12 +133,14 @@ impl Task {
         saved.head == self.head
     }
 
+    #[tracing::instrument(level = "debug", skip_all)]
     pub(super) async fn commit(
         &mut self,
         next: Record,
         saved: Option<Saved>,
         outcome: Option<(&Op, &Outcome)>,
     ) -> Result<(), Fenced> {
+        let began = saved.as_ref().map_or_else(Instant::now, |saved| saved.began);
         self.renew_pin(&next.settings).await?;
         let telling = self.gather_news(&next, saved.is_some()).await;
         let fleet = &self.worker.fleet;
@@ -152,6 +159,7 @@ impl Task {
         };
         fleet.redis.commit(&self.lease, commit).await?;
         fault::step("commit.committed");
+        METRICS.commits.observe(began.elapsed().as_secs_f64());
         self.record = next;
         self.spread(telling);
         self.tell_streams();

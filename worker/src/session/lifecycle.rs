@@ -16,6 +16,7 @@ use super::{
     commit::Save,
     live::{self, Live},
 };
+use crate::metrics::METRICS;
 
 /// How long copying a fork's objects may take.
 const FORK_WITHIN: Duration = Duration::from_secs(60 * 60);
@@ -23,7 +24,9 @@ const FORK_WITHIN: Duration = Duration::from_secs(60 * 60);
 impl Task {
     /// Starts a browser from the last commit, in the place of any that runs, and gives the record that says so.
     /// If this fails, nothing has changed.
+    #[tracing::instrument(level = "debug", skip_all, fields(?reason))]
     pub(super) async fn restore(&mut self, mut next: Record, reason: RestoreReason) -> Result<Record, Fault> {
+        let began = std::time::Instant::now();
         let mut snapshot = self.open_snapshot().await?;
         let launched = live::launch(&self.worker, &next, Some(&snapshot)).await?;
         let major = launched.chrome_major();
@@ -40,6 +43,7 @@ impl Task {
         next.chrome_major = major;
         next.run_on(&self.worker.holder.worker);
         next.restored(reason, skipped);
+        METRICS.note_restore(reason, began.elapsed());
         self.clocks.note_save();
         Ok(next)
     }
@@ -86,6 +90,7 @@ impl Task {
     /// Deals with the end of a browser that nobody stopped.
     pub(super) async fn mourn(&mut self, exit: Exit) -> Result<(), Fenced> {
         tracing::warn!(%exit, "the session's browser ended");
+        METRICS.browser_exits.inc();
         (self.live, self.snapshot) = (None, None);
         if matches!(exit, Exit::Limit(_)) {
             self.park(format!("{exit}; it is paused at its last commit")).await

@@ -26,6 +26,7 @@ pub struct Letter {
     /// When the dispatcher took it.
     pub asked: Instant,
     pub reply_to: Subject,
+    pub span: tracing::Span,
 }
 
 impl Letter {
@@ -195,7 +196,7 @@ mod tests {
 
     fn letter(request: u128, command: SessionCommand, asked: Instant) -> Letter {
         let call = Call { namespace: "default".parse().unwrap(), op: Op::unkeyed(Uuid::from_u128(request)) };
-        Letter { call, command, asked, reply_to: "inbox".into() }
+        Letter { call, command, asked, reply_to: "inbox".into(), span: tracing::Span::none() }
     }
 
     fn order(mailbox: &Mailbox, now: Instant) -> Vec<u128> {

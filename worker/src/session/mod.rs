@@ -47,6 +47,7 @@ use drover_store::{
 pub use mailbox::{Letter, Mailbox};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
 
 use self::live::Live;
 use crate::{Worker, slots::Slot, tenure::Tenure};
@@ -136,7 +137,7 @@ impl Task {
     }
 
     async fn take(&mut self, letter: Letter) -> Result<(), Fenced> {
-        let attempt = self.attempt(&letter).await;
+        let attempt = self.attempt(&letter).instrument(letter.span.clone()).await;
         self.conclude(&letter, attempt).await
     }
 
@@ -225,6 +226,10 @@ impl Task {
         let answer = attempt.map_or_else(Fault::into_answer, |outcome| outcome.map_or(Answer::Reroute, Answer::Done));
         self.mailbox.settle(letter.call.op.request, if letter.is_repeatable() { &Answer::Reroute } else { &answer });
         self.clocks.note_activity();
+        if let Answer::Done(Err(error)) | Answer::Declined(error) = &answer {
+            drover_store::telemetry::trace::fail(&letter.span, error.code.into());
+        }
+        tracing::debug!(parent: &letter.span, "a request is answered");
         if self.over {
             self.close().await;
         }

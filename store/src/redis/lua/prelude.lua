@@ -95,15 +95,22 @@ local function started(ns, job)
   redis.call('SREM', key('jobs', 'starting', ns), job)
 end
 
+-- Keeps a count for the whole fleet, so that metrics need not walk its namespaces.
+local function tally(name, change)
+  if change ~= 0 and redis.call('HINCRBY', key('counts'), name, change) <= 0 then
+    redis.call('HDEL', key('counts'), name)
+  end
+end
+
 -- Writes a record, and keeps the indexes in step with it.
 local function store(id, state, record)
   local session = fields(key('session', id), 'ns', 'name', 'status')
   redis.call('HSET', key('session', id), 'record', record, 'status', state.status)
   if state.status ~= session.status then
     if session.status then
-      redis.call('ZREM', key('index', session.ns, session.status), id)
+      tally(session.status, -redis.call('ZREM', key('index', session.ns, session.status), id))
     end
-    redis.call('ZADD', key('index', session.ns, state.status), 0, id)
+    tally(state.status, redis.call('ZADD', key('index', session.ns, state.status), 0, id))
     -- A job that waits for room to resume the session may need none now.
     local job = state.status ~= 'PAUSED' and redis.call('LINDEX', key('lane', id), 0)
     if job then

@@ -6,7 +6,7 @@ local session = fields(key('session', args.id), 'ns', 'status', 'pin')
 if session.pin and redis.call('GET', key('pin', session.pin)) == args.id then
   redis.call('DEL', key('pin', session.pin))
 end
-redis.call('ZREM', key('index', session.ns, session.status), args.id)
+tally(session.status, -redis.call('ZREM', key('index', session.ns, session.status), args.id))
 redis.call('ZREM', key('due'), args.id)
 redis.call('ZREM', key('leases'), args.id)
 redis.call('DEL', key('session', args.id), key('log', args.id))

@@ -14,9 +14,9 @@ end
 local function schedule(name, receiver, time)
   local origin, path = key('hooks', receiver.origin), key('hooks', receiver.origin, receiver.path)
   if time then
-    redis.call('ZADD', path, time, name)
+    tally('hooks', redis.call('ZADD', path, time, name))
   else
-    redis.call('ZREM', path, name)
+    tally('hooks', -redis.call('ZREM', path, name))
   end
   lift(path, origin, receiver.path)
   lift(origin, key('hooks'), receiver.origin)

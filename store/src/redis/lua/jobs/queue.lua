@@ -27,6 +27,11 @@ local function set_status(job, status)
   end
   redis.call('ZADD', jobs('index', it.ns, status), it.seq, job)
   redis.call('HSET', job, 'status', status)
+  if status == 'QUEUED' then
+    redis.call('ZADD', jobs('queued'), 'NX', now, job)
+  else
+    redis.call('ZREM', jobs('queued'), job)
+  end
 end
 
 -- The next turn is that of the namespace with the fewest jobs running, and of those, the one served longest ago.

@@ -1,0 +1,5 @@
+//! What an operator sees: probes, metrics, logs and traces.
+
+mod metrics;
+mod probes;
+mod traces;
