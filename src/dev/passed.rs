@@ -6,8 +6,7 @@ use clap::{Arg, ArgMatches, Command};
 use toml::{Table, Value};
 
 /// Flags that differ by process or join the fleet together, which `dev` therefore sets itself.
-const MANAGED: &[&str] =
-    &["advertise", "api-keys", "encryption-key", "listen", "nats", "nats-creds", "redis", "scratch"];
+const MANAGED: &[&str] = &["advertise", "api-keys", "encryption-key", "listen", "nats", "redis", "scratch"];
 
 /// Each role's flags, in the form of its `--config` file.
 #[derive(Clone, Debug, Default)]
@@ -48,8 +47,13 @@ impl Passed {
     }
 }
 
+/// A flag such as `nats-ca` goes with the server that it is named after.
+fn is_managed(flag: &str) -> bool {
+    MANAGED.contains(&flag) || flag.starts_with("nats-") || flag.starts_with("redis-")
+}
+
 fn passable(role: &Command) -> impl Iterator<Item = (&str, &Arg)> {
-    role.get_arguments().filter_map(|arg| Some((arg.get_long().filter(|flag| !MANAGED.contains(flag))?, arg)))
+    role.get_arguments().filter_map(|arg| Some((arg.get_long().filter(|flag| !is_managed(flag))?, arg)))
 }
 
 fn table(matches: &ArgMatches, role: &Command) -> Result<Table, clap::Error> {

@@ -47,13 +47,8 @@ impl Fleet {
     /// Connects, and checks that each server is fit for use. `name` shows in NATS's monitoring.
     pub async fn connect(options: &Options, name: &str) -> Result<Self, StartError> {
         let keyring = options.keyring()?;
-        let redis =
-            Redis::new(options.redis.expose(), keyring.clone()).map_err(|error| StartError::new("--redis", error))?;
-        if let Some(fault) = redis.misconfiguration().await.map_err(|error| StartError::new("--redis", error))? {
-            return Err(StartError::new("--redis", fault));
-        }
-        let store = |error| StartError::new("--store", error);
-        let blobs = Blobs::connect(&options.store, options.s3_endpoint.as_deref()).await.map_err(store)?;
+        let redis = Redis::connect(options, keyring.clone()).await?;
+        let blobs = Blobs::open(options).await?;
         let spills = Spills { blobs: blobs.clone(), keyring: keyring.clone() };
         let nats = options.nats.expose().split(',').map(|url| (url.trim(), 4222));
         let urls =

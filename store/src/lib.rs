@@ -20,6 +20,7 @@ pub mod shell;
 pub mod snapshot;
 pub mod spill;
 pub mod telemetry;
+mod tls;
 
 pub use fleet::{Fleet, StartError};
 pub use options::{Options, secret};

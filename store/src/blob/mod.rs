@@ -11,6 +11,7 @@ use bytes::Bytes;
 use self::directory::Directory;
 use self::s3::S3;
 pub use self::s3::S3Login;
+use crate::{Options, StartError, tls};
 
 /// Why the store did not do what was asked.
 #[derive(Debug, thiserror::Error)]
@@ -60,6 +61,21 @@ pub struct Blobs {
 }
 
 impl Blobs {
+    /// Opens the store that the flags name. An S3 that turns Drover down is an error; one that is away may come back.
+    pub async fn open(options: &Options) -> std::result::Result<Self, StartError> {
+        let endpoint = options.s3_endpoint.as_deref();
+        let authorities = options.s3_ca.as_deref().map(|path| tls::authorities(("--s3-ca", path))).transpose()?;
+        if authorities.is_some() && endpoint.is_some_and(|url| url.to_lowercase().starts_with("http:")) {
+            return Err(StartError::new("--s3-ca", "it needs an https:// URL in --s3-endpoint"));
+        }
+        let failed = |error| StartError::new("--store", tls::with_advice(error, "--s3-ca"));
+        let blobs = Self::at(&options.store, endpoint, None, authorities).await.map_err(failed)?;
+        if let Backend::S3(s3) = &*blobs.backend {
+            Box::pin(s3.greet()).await.map_err(failed)?;
+        }
+        Ok(blobs)
+    }
+
     /// Opens `s3://bucket/prefix` with the AWS chain's credentials, or a directory, which is created if need be.
     /// S3 is not contacted: [`Self::check`] does that.
     pub async fn connect(store: &str, s3_endpoint: Option<&str>) -> Result<Self> {
@@ -68,8 +84,17 @@ impl Blobs {
 
     /// Like [`Self::connect`]. With a `login`, the AWS chain is not consulted at all.
     pub async fn connect_as(store: &str, s3_endpoint: Option<&str>, login: Option<S3Login>) -> Result<Self> {
+        Self::at(store, s3_endpoint, login, None).await
+    }
+
+    async fn at(
+        store: &str,
+        endpoint: Option<&str>,
+        login: Option<S3Login>,
+        authorities: Option<String>,
+    ) -> Result<Self> {
         let backend = match store.split_once("://") {
-            Some(("s3", location)) => Backend::S3(Box::pin(S3::connect(location, s3_endpoint, login)).await?),
+            Some(("s3", location)) => Backend::S3(Box::pin(S3::connect(location, endpoint, login, authorities)).await?),
             None if !store.is_empty() => Backend::Directory(Directory::create(store.into()).await?),
             _ => return Err(BlobError::Invalid("the store must be s3://bucket/prefix or a directory's path".into())),
         };

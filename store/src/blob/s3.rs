@@ -14,13 +14,14 @@ use aws_sdk_s3::{
     },
     error::{ProvideErrorMetadata, SdkError},
 };
-use aws_smithy_http_client::tls::{Provider, rustls_provider::CryptoMode};
+use aws_smithy_http_client::tls::{Provider, TlsContext, TrustStore, rustls_provider::CryptoMode};
 use backon::{ExponentialBuilder, Retryable};
 use bytes::Bytes;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::time::Instant;
 
 use super::{BlobError, Object, Result, buffer};
+use crate::tls;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long S3 may be silent. An upload gets a second more for each MiB.
@@ -56,7 +57,9 @@ enum Failure {
 
 impl<E: ProvideErrorMetadata + Error + 'static> From<SdkError<E, HttpResponse>> for Failure {
     fn from(error: SdkError<E, HttpResponse>) -> Self {
-        let SdkError::ServiceError(answer) = &error else { return Self::Transient(causes(&error)) };
+        let SdkError::ServiceError(answer) = &error else {
+            return if tls::caused(&error) { Self::Refused(causes(&error)) } else { Self::Transient(causes(&error)) };
+        };
         let (status, code) = (answer.raw().status().as_u16(), error.code().unwrap_or_default());
         let text = format!("{status} {code} {}", error.message().unwrap_or_default()).trim_end().to_owned();
         match (status, code) {
@@ -69,18 +72,40 @@ impl<E: ProvideErrorMetadata + Error + 'static> From<SdkError<E, HttpResponse>> 
 }
 
 impl S3 {
-    /// `location` is `bucket` or `bucket/prefix`.
-    pub async fn connect(location: &str, endpoint: Option<&str>, login: Option<S3Login>) -> Result<Self> {
+    /// `location` is `bucket` or `bucket/prefix`. `authorities` is PEM text that has been checked.
+    pub async fn connect(
+        location: &str,
+        endpoint: Option<&str>,
+        login: Option<S3Login>,
+        authorities: Option<String>,
+    ) -> Result<Self> {
         let (bucket, prefix) = location.split_once('/').unwrap_or((location, ""));
         if super::checked(bucket).is_err() {
-            return Err(BlobError::Invalid(format!("s3://{location} does not name a bucket")));
+            return Err(BlobError::Invalid("give s3://bucket/prefix, with a valid bucket name and no login".into()));
         }
         let is_http = |url: &str| url::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
         if !endpoint.is_none_or(is_http) {
             return Err(BlobError::Invalid("the S3 endpoint must be an http:// or https:// URL".into()));
         }
         let prefix = prefix.split('/').filter(|part| !part.is_empty()).map(|part| format!("{part}/")).collect();
-        Ok(Self { client: client(endpoint, login).await, bucket: bucket.to_owned(), prefix })
+        // The system's stay trusted, since the same client fetches temporary credentials.
+        let trusted = authorities.into_iter().fold(TrustStore::default(), TrustStore::with_pem_certificate);
+        let tls = TlsContext::builder().with_trust_store(trusted).build();
+        let tls = tls.map_err(|error| BlobError::Invalid(causes(&error)))?;
+        Ok(Self { client: client(endpoint, login, tls).await, bucket: bucket.to_owned(), prefix })
+    }
+
+    /// Fails if S3 turns down the credentials or the bucket, or its certificate is not trusted.
+    pub async fn greet(&self) -> Result<()> {
+        let list = self.client.list_objects_v2().bucket(&self.bucket).prefix(self.full("checks/")).max_keys(1);
+        match within(PATIENCE, list.send()).await {
+            Err(Failure::Refused(why)) => return Err(BlobError::Invalid(format!("s3://{}: {why}", self.bucket))),
+            Err(Failure::Transient(why)) => {
+                tracing::warn!(why, "S3 cannot be reached, so snapshots cannot be saved yet")
+            }
+            Ok(_) | Err(Failure::Missing) => {}
+        }
+        Ok(())
     }
 
     pub async fn put(&self, key: &str, data: Bytes) -> Result<()> {
@@ -179,8 +204,9 @@ fn causes(error: &(dyn Error + 'static)) -> String {
     chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }
 
-async fn client(endpoint: Option<&str>, login: Option<S3Login>) -> Client {
-    let http = aws_smithy_http_client::Builder::new().tls_provider(Provider::Rustls(CryptoMode::Ring)).build_https();
+async fn client(endpoint: Option<&str>, login: Option<S3Login>, tls: TlsContext) -> Client {
+    let http = aws_smithy_http_client::Builder::new().tls_provider(Provider::Rustls(CryptoMode::Ring));
+    let http = http.tls_context(tls).build_https();
     let mut config = match login {
         Some(S3Login { access_key, secret_key }) => Builder::new()
             .behavior_version(BehaviorVersion::latest())

@@ -1,15 +1,15 @@
 //! The NATS connection, and the messages that dispatchers and workers send each other over it.
 
+mod login;
 mod messages;
 mod signals;
 
 use std::time::Duration;
 
-use async_nats::{Client, ConnectOptions, ServerAddr, Subject, connection::State};
+use async_nats::{Client, Subject, connection::State};
 use bytes::Bytes;
 use drover_schemas::{Error, ErrorCode, WorkerId};
 pub use messages::{Answer, Call, Handover, Request};
-use percent_encoding::percent_decode_str;
 pub use signals::{Listener, Signal};
 
 use crate::{Options, StartError, spill::Spills, telemetry::trace::Parent};
@@ -53,31 +53,15 @@ pub fn header<'a>(message: &'a async_nats::Message, wanted: &str) -> Option<&'a 
 
 impl Bus {
     pub(crate) async fn connect(options: &Options, name: &str, spills: Spills) -> Result<Self, StartError> {
-        let failed = |error: &dyn std::fmt::Display| StartError::new("--nats", error);
-        let servers: Vec<ServerAddr> = options
-            .nats
-            .expose()
-            .split(',')
-            .map(|url| url.trim().parse())
-            .collect::<Result<_, _>>()
-            .map_err(|e| failed(&e))?;
-        let mut connect = ConnectOptions::new()
+        let servers = login::servers(options)?;
+        let connect = login::connect_options(options, &servers)?
             .name(name)
             .custom_inbox_prefix("drover-int.v1.inbox")
             .request_timeout(None)
             .ping_interval(Duration::from_secs(2))
             .connection_timeout(Duration::from_secs(2))
             .reconnect_delay_callback(|attempts| Duration::from_millis(20 * attempts.min(10) as u64));
-        let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-        connect = match servers.first().map_or((None, None), |server| (server.username(), server.password())) {
-            (Some(user), Some(password)) => connect.user_and_password(decoded(user), decoded(password)),
-            (Some(token), None) => connect.token(decoded(token)),
-            _ => connect,
-        };
-        if let Some(path) = &options.nats_creds {
-            connect = connect.credentials_file(path).await.map_err(|error| StartError::new("--nats-creds", error))?;
-        }
-        let client = connect.connect(servers).await.map_err(|error| failed(&error))?;
+        let client = connect.connect(servers).await.map_err(login::refusal)?;
         Ok(Self { client, spills })
     }
 

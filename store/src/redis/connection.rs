@@ -4,10 +4,13 @@ use std::{sync::Arc, time::Duration};
 
 use backon::{ExponentialBuilder, Retryable};
 use drover_schemas::{Error, ErrorCode};
-use redis::{AsyncConnectionConfig, FromRedisValue, IntoConnectionInfo, Script, aio::MultiplexedConnection};
+use redis::{
+    AsyncConnectionConfig, ClientTlsConfig, FromRedisValue, IntoConnectionInfo, Script, TlsCertificates,
+    aio::MultiplexedConnection,
+};
 use serde_json::Value;
 
-use crate::keyring::Keyring;
+use crate::{Options, StartError, keyring::Keyring, tls};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
 const RESPONSE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -32,6 +35,23 @@ pub struct Redis {
 }
 
 impl Redis {
+    /// Connects as the flags say, and checks that the server is fit for use.
+    pub async fn connect(options: &Options, keyring: Keyring) -> Result<Self, StartError> {
+        let failed = |error: RedisError| StartError::new("--redis", tls::with_advice(error.0, "--redis-ca"));
+        let mut redis = Self::new(options.redis.expose(), keyring).map_err(|_| {
+            let form = "give redis://[USER][:PASSWORD@]HOST:PORT or rediss://…, with the password percent-encoded";
+            StartError::new("--redis", form)
+        })?;
+        if let Some(certificates) = certificates(options)? {
+            let info = redis.client.get_connection_info().clone();
+            redis.client = redis::Client::build_with_tls(info, certificates).map_err(|error| failed(error.into()))?;
+        }
+        match redis.misconfiguration().await.map_err(failed)? {
+            Some(fault) => Err(StartError::new("--redis", fault)),
+            None => Ok(redis),
+        }
+    }
+
     /// Connects on first use.
     pub fn new(url: &str, keyring: Keyring) -> Result<Self, RedisError> {
         let info = url.into_connection_info()?;
@@ -141,4 +161,14 @@ impl Redis {
         };
         tokio::time::timeout(CONNECT_TIMEOUT, connect).await.map_err(std::io::Error::from)?
     }
+}
+
+fn certificates(options: &Options) -> Result<Option<TlsCertificates>, StartError> {
+    let root_cert = options.redis_ca.as_deref().map(|path| tls::authorities(("--redis-ca", path))).transpose()?;
+    let files = options.redis_cert.as_deref().zip(options.redis_key.as_deref());
+    let identity = files.map(|(cert, key)| tls::identity(("--redis-cert", cert), ("--redis-key", key))).transpose()?;
+    let client_tls =
+        identity.map(|own| ClientTlsConfig { client_cert: own.certificates.into(), client_key: own.key.into() });
+    let given = root_cert.is_some() || client_tls.is_some();
+    Ok(given.then(|| TlsCertificates { client_tls, root_cert: root_cert.map(Into::into) }))
 }
