@@ -6,22 +6,9 @@
 
 import { once } from "node:events";
 import { createServer } from "node:http";
-import process from "node:process";
+
 import { text } from "node:stream/consumers";
-
-const { DROVER_URL = "http://127.0.0.1:7070", DROVER_API_KEY = "" } = process.env;
-
-/**
- * @param {string} path
- * @param {object} body
- * @returns {Promise<any>}
- */
-async function drover(path, body) {
-  const request = { method: "POST", headers: { "x-api-key": DROVER_API_KEY }, body: JSON.stringify(body) };
-  const reply = /** @type {any} */ (await (await fetch(`${DROVER_URL}/v1/sessions${path}`, request)).json());
-  if (reply.error?.code) throw new Error(`${reply.error.code}: ${reply.error.message}`);
-  return reply;
-}
+import { drover } from "./http.js";
 
 /**
  * Runs a batch, and gives the value of its last action.

@@ -1,0 +1,4 @@
+image:
+  repository: registry.example.com/drover
+config:
+  store: s3://snapshots/drover
