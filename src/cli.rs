@@ -46,8 +46,10 @@ fn role(name: &str, flags: &ArgMatches) -> Result<Role, clap::Error> {
 fn command() -> Command {
     let dev = dev::Passed::offer(dev::Options::augment_args(Command::new("dev")), &dispatcher(), &worker(), |_| true);
     // The demo takes no `--store`, so that a variable meant for a real fleet cannot send it there.
-    let for_demo =
-        |flag: &str| ["allow-private-network", "chrome", "isolation", "lease-ttl", "log", "log-format"].contains(&flag);
+    let for_demo = |flag: &str| {
+        ["allow-private-network", "chrome", "isolation", "lease-ttl", "log", "log-format", "otlp-endpoint"]
+            .contains(&flag)
+    };
     let demo = dev::Passed::offer(Command::new("demo"), &dispatcher(), &worker(), for_demo)
         .mut_arg("log", |log| log.default_value("error"))
         .mut_arg("lease_ttl", |ttl| ttl.default_value("2"));
