@@ -19,7 +19,7 @@ async fn says(cluster: &Cluster, node: &Node, text: &str) -> Option<u16> {
 
 #[tokio::test]
 async fn a_process_is_ready_only_while_it_can_do_its_work() {
-    let s3 = S3Server::start().await;
+    let mut s3 = S3Server::start().await;
     let mut cluster = Plan { workers: 1, links: true, ..Plan::default() }.on_s3(&s3).start().await;
     let (dispatcher, worker) = (&cluster.dispatchers[0], &cluster.workers[0]);
     for node in [dispatcher, worker] {
@@ -47,7 +47,11 @@ async fn a_process_is_ready_only_while_it_can_do_its_work() {
     .await;
     assert_eq!(says(&cluster, dispatcher, "ok\n").await, Some(200));
 
-    cluster.set_flag("store", "s3://no-such-bucket");
+    let lost = cluster.program(&["dispatcher", "--listen", "127.0.0.1:0", "--store", "s3://no-such-bucket"]);
+    let (status, lost) = lost.finish().await;
+    assert!(!status.success() && lost.logs().contains("NoSuchBucket"));
+
+    s3.stop().await;
     cluster.add_dispatcher().await;
     assert_eq!(says(&cluster, &cluster.dispatchers[1], "the store").await, Some(503));
 }
