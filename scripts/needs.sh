@@ -6,6 +6,7 @@ RUST_VERSION=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
 NODE_OLDEST=20.19
 NODE_VERSION=22.20.0
 NATS_VERSION=2.11.8
+REDIS_OLDEST=6.2
 TOOLS=$PWD/target/tools
 export PATH=$TOOLS/node/bin:$PATH:${CARGO_HOME:-$HOME/.cargo}/bin:/usr/local/bin:/usr/local/sbin:/usr/sbin
 
@@ -119,12 +120,30 @@ install_python_packages() {
 }
 
 need_servers() {
-  need_program redis-server
+  need_redis
   have nats-server && return
   case $(os_release) in
     *focal | *jammy | *bullseye) need_step install_nats "nats-server $NATS_VERSION, from its GitHub release, in /usr/local/bin" ;;
     *) packages+=(nats-server) ;;
   esac
+}
+
+need_redis() {
+  have redis-server && at_least "v=$REDIS_OLDEST" "$(redis-server --version | cut -d' ' -f3)" && return
+  case $(os_release) in
+    *focal | *jammy | *bullseye) need_step install_redis "redis-server, from Redis's own apt repository, which is added" ;;
+    *) packages+=(redis-server) ;;
+  esac
+}
+
+install_redis() {
+  local key=/usr/share/keyrings/redis-archive-keyring.asc release
+  release=$(os_release)
+  fetch https://packages.redis.io/keys/deb | as_root tee "$key" >/dev/null
+  echo "deb [signed-by=$key] https://packages.redis.io/deb ${release##* } main" |
+    as_root tee /etc/apt/sources.list.d/redis.list >/dev/null
+  packages=(redis-server)
+  install_packages
 }
 
 install_nats() {
