@@ -2,15 +2,8 @@
 
 use std::{collections::HashMap, str::FromStr};
 
-use drover_schemas::Namespace;
+pub use drover_schemas::Grant;
 use ring::digest::{SHA256, digest};
-
-/// What a key allows.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Grant {
-    pub namespace: Namespace,
-    pub operator: bool,
-}
 
 /// Keys are looked up by their hashes, so the time that a lookup takes tells nothing about them.
 #[derive(Default)]

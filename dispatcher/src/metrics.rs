@@ -12,7 +12,7 @@ use axum::{
     response::{IntoResponse, Response},
     routing::get,
 };
-use drover_schemas::{ErrorCode, Worker};
+use drover_schemas::{Endpoint, ErrorCode, Worker};
 use drover_store::{
     redis::Census,
     telemetry::{
@@ -45,9 +45,9 @@ static FLEET: Latest<Option<Reading>> = Latest::new(Duration::ZERO);
 
 pub fn routes() -> Router<Arc<Dispatcher>> {
     Router::new()
-        .route("/healthz", get(async || Json(serde_json::json!({"ok": true}))))
-        .route("/readyz", get(ready))
-        .route("/metrics", get(scrape))
+        .route(Endpoint::Health.path(), get(async || Json(serde_json::json!({"ok": true}))))
+        .route(Endpoint::Ready.path(), get(ready))
+        .route(Endpoint::Metrics.path(), get(scrape))
 }
 
 /// Running sessions go on without the store, so its outage must not take every dispatcher out of service.

@@ -16,7 +16,7 @@ pub struct Options {
     pub public_url: Option<Url>,
     /// Origins whose pages may frame the live view, with commas between them
     #[arg(long, value_delimiter = ',')]
-    pub embed_origins: Vec<crate::doors::sockets::EmbedOrigin>,
+    pub embed_origins: Vec<crate::doors::EmbedOrigin>,
     /// Keys for the HTTP door, with commas between them: KEY, KEY:NAMESPACE or KEY:NAMESPACE:operator
     #[arg(long, value_parser = drover_store::secret, hide_env_values = true)]
     pub api_keys: Option<Secret>,

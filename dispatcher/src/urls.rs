@@ -2,7 +2,8 @@
 
 use chrono::{DateTime, Utc};
 use drover_schemas::{
-    Error, ErrorCode, Event, EventType, Namespace, Session, SessionId, SessionRef, SessionUrls, Status, stream::Purpose,
+    AttentionData, Endpoint, Error, ErrorCode, Event, EventType, Namespace, Session, SessionId, SessionRef,
+    SessionUrls, Status, stream::Purpose,
 };
 use drover_store::{
     events::raw,
@@ -11,12 +12,12 @@ use drover_store::{
     record::now,
 };
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::{Dispatcher, handler::Incoming};
 
-pub const CDP_PATH: &str = "/v1/sessions/{id}/cdp";
-pub const VIEW_PATH: &str = "/v1/sessions/{id}/view";
+pub const CDP_PATH: &str = Endpoint::Cdp.path();
+pub const VIEW_PATH: &str = Endpoint::View.path();
 
 /// What a URL's token says.
 #[derive(Clone, Debug, PartialEq)]
@@ -106,7 +107,7 @@ impl Dispatcher {
         let Some(Ok(Asked { session_id: id, reason, url_rotations })) = asked else { return event };
         let live_url_expires_at = now() + SessionUrls::LIVE_URL_LASTS;
         let live_url = self.sign(namespace, Signable { id, url_rotations, live_url_expires_at }).live_url;
-        event.with(raw(&json!({"sessionId": id, "reason": reason, "liveUrl": live_url})))
+        event.with(raw(&AttentionData { session_id: id, reason, live_url }))
     }
 
     /// Handles a command, and gives each session in its reply its URLs.

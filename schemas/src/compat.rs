@@ -7,7 +7,7 @@ use crate::{Error, ErrorCode};
 type Fields = Map<String, Value>;
 
 /// The routes below `/v1/` that only the hosted service has. `*` stands for one segment.
-const LACKING_ROUTES: [&str; 24] = [
+const LACKING_ROUTES: [&str; 23] = [
     "agent",
     "api-keys",
     "auth",
@@ -16,7 +16,6 @@ const LACKING_ROUTES: [&str; 24] = [
     "extensions",
     "extract",
     "fetch",
-    "openapi.json",
     "pdf",
     "pricing",
     "project",

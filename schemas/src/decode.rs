@@ -7,6 +7,9 @@ use crate::{Error, ErrorCode};
 
 /// The deepest nesting that any request may have, whatever the operator's limit: the JSON parser's own.
 pub const DEEPEST: usize = 127;
+/// The share of its letters that a name must have right to pass for a slip.
+const NEAR: f64 = 0.6;
+const MOST_LISTED: usize = 40;
 
 /// Parses a request body. An empty one is `{}`.
 pub fn json(bytes: &[u8], max_depth: usize) -> Result<Value, Error> {
@@ -39,18 +42,26 @@ pub fn from_value<T: DeserializeOwned>(value: Value) -> Result<T, Error> {
     })
 }
 
-/// Says that `given` is no `kind` (such as "field"), and which of `known` is nearest to it.
+/// Says that `given` is no `kind` (such as "field"), and which of `known` it may be a slip for, or else lists them.
 pub fn unknown<'a>(kind: &str, given: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    let given = clip(given);
-    let lower = given.to_lowercase();
-    let likeness = |name: &&str| {
-        let name = name.to_lowercase();
-        strsim::jaro_winkler(&lower, &name) + strsim::normalized_damerau_levenshtein(&lower, &name)
+    let (given, known) = (clip(given), Vec::from_iter(known));
+    let plain = |name: &str| name.to_lowercase().replace(['_', '-'], "");
+    let typed = plain(&given);
+    let likeness = |name: &str| {
+        let name = plain(name);
+        let spelling = strsim::normalized_damerau_levenshtein(&typed, &name);
+        let begins_alike = typed.len().min(name.len()) >= 3 && (name.starts_with(&typed) || typed.starts_with(&name));
+        (spelling >= NEAR || begins_alike).then(|| spelling + strsim::jaro_winkler(&typed, &name))
     };
-    match known.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
-        Some(nearest) => format!("unknown {kind} `{given}`; the nearest known one is `{nearest}`"),
-        None => format!("unknown {kind} `{given}`; none is expected here"),
-    }
+    let near = known.iter().filter_map(|name| Some((name, likeness(name)?)));
+    let hint = match (near.max_by(|a, b| a.1.total_cmp(&b.1)), &known[..]) {
+        (Some((nearest, _)), _) => format!("; the nearest known one is `{nearest}`"),
+        (None, []) => "; none is expected here".into(),
+        (None, [only]) => format!("; the only known one is `{only}`"),
+        (None, all) if all.len() <= MOST_LISTED => format!("; the known ones are `{}`", all.join("`, `")),
+        (None, _) => String::new(),
+    };
+    format!("unknown {kind} `{given}`{hint}")
 }
 
 /// Shortens a client's text to what is fit to repeat in a message.
@@ -66,6 +77,8 @@ fn explain(message: &str) -> String {
     for (prefix, kind) in [("unknown field `", "field"), ("unknown variant `", "value")] {
         if let Some((given, expected)) = message.strip_prefix(prefix).and_then(|rest| rest.rsplit_once("`, expected "))
         {
+            // An action's message ends with the place, which is no known name.
+            let expected = expected.split(" (in `").next().unwrap_or_default();
             return unknown(kind, given, expected.split('`').skip(1).step_by(2));
         }
     }
@@ -73,10 +86,47 @@ fn explain(message: &str) -> String {
         message.strip_prefix("invalid type: ").and_then(|rest| rest.rsplit_once(", expected "))
     {
         let found = found.split(['"', '`']).next().unwrap_or_default().trim();
-        let expected = if expected.starts_with("struct ") { "an object" } else { expected };
-        return format!("expected {expected}, found {found}");
+        return format!("expected {}, found {found}", in_words(expected));
+    }
+    if let Some((found, expected)) =
+        message.rsplit_once(", expected ").filter(|_| message.starts_with("invalid value: "))
+    {
+        return format!("{}, expected {}", clip(found), in_words(expected));
     }
     message.chars().take(600).collect()
+}
+
+/// Replaces the name of a Rust type at the start of `expected`.
+fn in_words(expected: &str) -> String {
+    let (name, rest) = expected.split_at(expected.find(' ').unwrap_or(expected.len()));
+    match name {
+        "struct" => "an object".into(),
+        "u8" => format!("a whole number from 0 to 255{rest}"),
+        "u16" => format!("a whole number from 0 to 65535{rest}"),
+        "u32" => format!("a whole number from 0 to {}{rest}", u32::MAX),
+        "u64" | "usize" => format!("a whole number of 0 or more{rest}"),
+        "i32" | "i64" => format!("a whole number{rest}"),
+        "f64" => format!("a number{rest}"),
+        _ => expected.into(),
+    }
+}
+
+/// Makes `5000.0` an integer, as it is in JSON Schema. What Drover only passes on stays as it was written.
+pub(crate) fn round_whole_numbers(value: &mut Value) {
+    const EXACT: f64 = (1u64 << 53) as f64;
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(round_whole_numbers),
+        Value::Object(fields) => fields
+            .iter_mut()
+            .filter(|(name, _)| !matches!(name.as_str(), "userMetadata" | "env" | "variables" | "schema"))
+            .for_each(|(_, field)| round_whole_numbers(field)),
+        Value::Number(number) if number.is_f64() => {
+            if let Some(whole) = number.as_f64().filter(|float| float.fract() == 0.0 && float.abs() <= EXACT) {
+                *value = (whole as i64).into();
+            }
+        }
+        _ => {}
+    }
 }
 
 fn depth(value: &Value) -> usize {
@@ -109,6 +159,13 @@ mod tests {
     fn a_value_of_the_wrong_type_is_not_repeated() {
         assert_eq!(refusal(r#"{"keepAlive": "hunter2"}"#), "keepAlive: expected a boolean, found string");
         assert_eq!(refusal(r#"{"userAgent": 4711}"#), "userAgent: expected a string, found integer");
+    }
+
+    #[test]
+    fn a_refusal_names_no_rust_type() {
+        for body in [r#"{"timeout": 1.5}"#, r#"{"timeout": -1}"#] {
+            assert!(refusal(body).contains("expected a whole number from 0 to 4294967295"), "{}", refusal(body));
+        }
     }
 
     #[test]

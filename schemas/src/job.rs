@@ -151,7 +151,7 @@ pub struct Job {
 #[allow(dead_code, reason = "it only describes a value that is passed on unparsed")]
 enum Results {
     Here(Vec<ActionResult>),
-    Elsewhere { r#ref: Map<String, Value> },
+    Elsewhere(crate::Reference),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::EnumString)]

@@ -34,11 +34,17 @@ pub struct Shape {
     pub name: String,
     /// Its schema, which refers to other types through the generator.
     pub schema: fn(&mut SchemaGenerator) -> Schema,
+    /// A reference to that schema, which the generator then holds.
+    pub reference: fn(&mut SchemaGenerator) -> Schema,
 }
 
 impl Shape {
     pub(crate) fn of<T: JsonSchema>() -> Self {
-        Self { name: T::schema_name().into_owned(), schema: T::json_schema }
+        Self {
+            name: T::schema_name().into_owned(),
+            schema: T::json_schema,
+            reference: SchemaGenerator::subschema_for::<T>,
+        }
     }
 }
 
@@ -128,7 +134,8 @@ impl Route {
             .collect()
     }
 
-    pub fn decode(&self, id: &str, body: Value, limits: &Limits) -> Result<Command, Error> {
+    pub fn decode(&self, id: &str, mut body: Value, limits: &Limits) -> Result<Command, Error> {
+        decode::round_whole_numbers(&mut body);
         let Value::Object(mut fields) = body else {
             return Err(Error::invalid("the body must be a JSON object"));
         };
@@ -183,10 +190,30 @@ mod tests {
     }
 
     #[test]
+    fn a_name_that_is_like_no_known_one_gets_them_all() {
+        for (action, known) in [
+            (json!({"action": "fill", "selector": "a", "text": "b"}), "`selector`, `value`, `timeoutMs`"),
+            (json!({"action": "content", "format": "pdf"}), "`markdown`, `text`, `html`"),
+        ] {
+            let message = decoded("session.a.actions", action).unwrap_err().message;
+            assert!(message.ends_with(&format!("; the known ones are {known}")), "{message}");
+        }
+    }
+
+    #[test]
     fn a_single_action_is_a_batch_of_one() {
         let command = decoded("session.a.actions", json!({"action": "evaluate", "expression": "1"})).unwrap();
         assert!(matches!(command, Command::Session(_, SessionCommand::Actions(batch)) if batch.actions.len() == 1));
         assert!(decoded("session.a.pause", json!({"action": "evaluate"})).is_err());
+    }
+
+    #[test]
+    fn a_whole_number_may_have_a_point_and_metadata_keeps_it() {
+        let body = json!({"timeout": 5.0, "userMetadata": {"price": 5.0}});
+        let Ok(Command::CreateSession(create)) = decoded("session.create", body) else { panic!("not a create") };
+        assert_eq!(json!(create.user_metadata).to_string(), r#"{"price":5.0}"#);
+        assert!(decoded("session.a.actions", json!({"action": "wait", "ms": 1.0, "timeoutMs": 5e3})).is_ok());
+        assert!(decoded("session.a.extend", json!({"seconds": 1.5})).is_err());
     }
 
     #[test]

@@ -155,7 +155,7 @@ pub struct ExecExit {
 }
 
 /// One line of a streamed `exec`. The last is `exit` or `error`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "camelCase")]
 pub enum ExecLine {
     Stdout {

@@ -75,6 +75,7 @@ fn greeting(fleet: &Fleet) -> String {
     format!(
         "Drover is ready. Ctrl-C pauses its sessions and stops it.
 
+  console     {http_url}/#key={api_key}
   HTTP        {http_url}
   API key     {api_key}
   NATS        {nats_url}

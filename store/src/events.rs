@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use drover_schemas::{Error, Event, EventType, LogEntry, LogKind, Namespace, Status, Webhook};
+use drover_schemas::{Error, Event, EventType, LogEntry, LogKind, Namespace, SessionData, Status, Webhook};
 use serde::{Deserialize, Serialize};
 use serde_json::{json, value::RawValue};
 
@@ -65,8 +65,7 @@ impl News {
     pub fn of_change(before: Option<&Record>, after: &Record) -> Self {
         let mut news = Self::default();
         for kind in transitions(before, after) {
-            let mut session = json!(after.view());
-            session["sessionId"] = json!(after.id);
+            let session = SessionData { session: after.view(), session_id: after.id };
             news.tell(after, Event::new(kind, Stowed::Inline(raw(&session))), None);
             let data = json!({"workerId": after.worker_id, "endReason": after.end_reason, "error": after.error});
             let text = kind.name().trim_start_matches("session.");

@@ -41,6 +41,8 @@ fn router() -> Router<Arc<Dispatcher>> {
     let mut router = Router::new()
         .merge(crate::metrics::routes())
         .merge(super::sockets::routes())
+        .merge(super::console::routes())
+        .merge(super::documents::routes())
         .route(crate::events::log::STREAM_PATH, get(crate::events::log::stream))
         .route(crate::jobs::view::SCREENSHOT_PATH, get(crate::jobs::view::screenshot))
         .route(refs::PATH, get(refs::fetch))
@@ -53,7 +55,12 @@ fn router() -> Router<Arc<Dispatcher>> {
             let watch = Watch::http(route, id, request.headers());
             respond(watch.over(command(&dispatcher, route, id, params, request)).await, id)
         };
-        router = router.route(route.path, on(method.expect("the table of routes has real methods"), handler));
+        let handler = on(method.expect("the table of routes has real methods"), handler);
+        if route.path == "/v1/sessions/{id}" {
+            // The router prefers a fixed path, whatever the method, and `bulk` is a valid name for a session.
+            router = router.route("/v1/sessions/bulk", handler.clone());
+        }
+        router = router.route(route.path, handler);
     }
     router.fallback(no_route).method_not_allowed_fallback(no_route)
 }
@@ -97,7 +104,7 @@ pub async fn incoming<'a>(
         request,
         namespace: grant.namespace.clone(),
         route,
-        id: params.iter().next().map_or("", |(_, id)| id),
+        id: params.iter().next().map_or(if route.path.contains("{id}") { "bulk" } else { "" }, |(_, id)| id),
         body,
         idempotency_key: head.headers.get("idempotency-key").map(|key| key.as_bytes()),
     })

@@ -3,22 +3,22 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use axum::{
-    extract::{Path, RawQuery, State},
+    extract::{RawQuery, State},
     response::Response,
 };
 use bytes::Bytes;
-use drover_schemas::{Error, ErrorCode};
+use drover_schemas::{Endpoint, Error, ErrorCode, Reference, Referent};
 use drover_store::{
     events::raw,
     outcome::{Outcome, reply},
 };
-use serde_json::{json, value::RawValue};
+use serde_json::value::RawValue;
 use uuid::Uuid;
 
-use super::http::respond;
+use super::{http::respond, segment::Segment};
 use crate::Dispatcher;
 
-pub const PATH: &str = "/v1/refs/{name}";
+pub const PATH: &str = Endpoint::Reference.path();
 /// A value smaller than this is not worth a reference.
 const SMALL: usize = 4096;
 
@@ -70,14 +70,14 @@ impl Dispatcher {
         reply(&whole).map(Some)
     }
 
-    async fn refer(&self, json: Bytes, keep: Duration) -> Result<serde_json::Value, Error> {
+    async fn refer(&self, json: Bytes, keep: Duration) -> Result<Reference, Error> {
         let size = json.len();
         Ok(self.reference(&self.fleet.spills.put(json, keep).await?, size))
     }
 
     /// What stands in the place of JSON that is in the blob store.
-    pub fn reference(&self, name: &str, size: usize) -> serde_json::Value {
-        json!({"ref": {"url": self.spill_url(PATH, name), "size": size}})
+    pub fn reference(&self, name: &str, size: usize) -> Reference {
+        Reference { r#ref: Referent { url: self.spill_url(PATH, name), size: size as u64 } }
     }
 
     /// The signed URL of a short-lived object, at a `path` that has `{name}` in it.
@@ -98,7 +98,7 @@ impl Dispatcher {
 
 pub async fn fetch(
     State(dispatcher): State<Arc<Dispatcher>>,
-    Path(name): Path<String>,
+    Segment(name): Segment,
     RawQuery(query): RawQuery,
 ) -> Response {
     respond(dispatcher.signed_spill(PATH, &name, query.as_deref()).await, Uuid::now_v7())

@@ -1,31 +1,19 @@
 //! What commands have to do with events: the outcome of one that nobody waits for, and the webhooks that one names.
 
-use drover_schemas::{Command, Error, ErrorCode, Event, EventType, JobCommand, Namespace, SessionCommand, Webhook};
+use drover_schemas::{
+    BatchData, Command, CommandData, Error, ErrorCode, Event, EventType, JobCommand, Namespace, SessionCommand, Webhook,
+};
 use drover_store::{
     bus::{Call, Signal},
     events::{EVENT_LIFE, Notice, raw},
     outcome::Outcome,
     parse,
 };
-use serde::Serialize;
-use serde_json::{json, value::RawValue};
+
 use uuid::Uuid;
 
 use super::{outbox::ENVELOPE, poster::refuse_literal};
 use crate::{Dispatcher, handler::patiently};
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Told<'a> {
-    request_id: Uuid,
-    /// Its subject, after `drover.v1.<ns>.`.
-    command: &'a str,
-    idempotency_key: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    reply: Option<Box<RawValue>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<Error>,
-}
 
 impl Dispatcher {
     /// Publishes the outcome of a command that came with no reply subject.
@@ -42,7 +30,8 @@ impl Dispatcher {
                 (EventType::CommandFailed, None, Some(Error { request_id: Some(request_id.to_string()), ..error }))
             }
         };
-        let data = raw(&Told { request_id, command, idempotency_key: key, reply, error });
+        let (command, idempotency_key) = (command.to_owned(), key.map(str::to_owned));
+        let data = raw(&CommandData { request_id, command, idempotency_key, reply, error });
         self.tell(namespace, Event::new(kind, data), None).await;
     }
 
@@ -59,8 +48,9 @@ impl Dispatcher {
         if let (Some((session, webhook)), Err(error)) = (awaited, &outcome)
             && (unattended || error.code == ErrorCode::OutcomeUnknown)
         {
-            let session = self.record(&call.namespace, &session).await.ok().map(|record| record.id);
-            let data = raw(&json!({"sessionId": session, "requestId": call.op.request, "error": error}));
+            let session_id = self.record(&call.namespace, &session).await.ok().map(|record| record.id);
+            let data =
+                raw(&BatchData { session_id, request_id: call.op.request, reply: None, error: Some(error.clone()) });
             self.tell(call.namespace.clone(), Event::new(EventType::BatchCompleted, data), webhook).await;
         }
         outcome

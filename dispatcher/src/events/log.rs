@@ -3,7 +3,7 @@
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use axum::{
-    extract::{Path, RawQuery, State},
+    extract::{RawQuery, State},
     http::HeaderMap,
     response::{
         IntoResponse, Response, Sse,
@@ -11,7 +11,7 @@ use axum::{
     },
 };
 use drover_schemas::{
-    Command, Error, LogEntry, LogKind, LogPage, Namespace, Position, ReadLog, Route, SessionRef, page_size,
+    Command, Endpoint, Error, LogEntry, LogKind, LogPage, Namespace, Position, ReadLog, Route, SessionRef, page_size,
 };
 use drover_store::{
     bus::{Listener, Signal},
@@ -22,11 +22,14 @@ use uuid::Uuid;
 
 use crate::{
     Dispatcher,
-    doors::http::{authorize, respond},
+    doors::{
+        http::{authorize, respond},
+        segment::Segment,
+    },
     handler::{no_such_session, patiently},
 };
 
-pub const STREAM_PATH: &str = "/v1/sessions/{id}/events/stream";
+pub const STREAM_PATH: &str = Endpoint::EventStream.path();
 const USUAL_PAGE: u32 = 200;
 const STEP: usize = 500;
 /// For entries whose signal was lost.
@@ -89,7 +92,7 @@ impl Dispatcher {
 
 pub async fn stream(
     State(dispatcher): State<Arc<Dispatcher>>,
-    Path(id): Path<String>,
+    Segment(id): Segment,
     RawQuery(query): RawQuery,
     headers: HeaderMap,
 ) -> Response {

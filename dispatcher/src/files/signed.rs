@@ -11,7 +11,9 @@ use axum::{
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use chrono::{DateTime, TimeDelta, Utc};
-use drover_schemas::{Error, ErrorCode, Namespace, SessionId, SessionRef, Status, workspace::WorkspacePath};
+use drover_schemas::{
+    Endpoint, Error, ErrorCode, Namespace, Reference, Referent, SessionId, SessionRef, Status, workspace::WorkspacePath,
+};
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -20,7 +22,7 @@ use uuid::Uuid;
 use super::{Content, Files, http::download};
 use crate::{Dispatcher, doors::http::respond};
 
-pub const PATH: &str = "/v1/files";
+pub const PATH: &str = Endpoint::SignedFile.path();
 const JSON_END: &str = "\"}";
 
 /// A URL's query.
@@ -61,9 +63,10 @@ impl Dispatcher {
         session: SessionId,
         path: &WorkspacePath,
         size: u64,
-    ) -> serde_json::Value {
+    ) -> Reference {
         let link = Link::new(namespace, session, path.as_str(), Utc::now() + TimeDelta::hours(1));
-        json!({"ref": {"url": self.url_of(&Link { size: Some(size), ..link }), "size": json_length(path, size)}})
+        let url = self.url_of(&Link { size: Some(size), ..link });
+        Reference { r#ref: Referent { url, size: json_length(path, size) } }
     }
 
     fn url_of(&self, link: &Link) -> String {

@@ -3,12 +3,12 @@
 use std::{sync::Arc, time::Duration};
 
 use axum::{
-    extract::{Path, RawQuery, State},
+    extract::{RawQuery, State},
     http::header,
     response::{IntoResponse, Response},
 };
 use chrono::TimeDelta;
-use drover_schemas::{Error, Job, JobChange, JobError, JobFile, JobStatus, WebhookState, WebhookStatus};
+use drover_schemas::{Endpoint, Error, Job, JobChange, JobError, JobFile, JobStatus, WebhookState, WebhookStatus};
 use drover_store::{
     events::{Stowed, raw},
     job::JobRecord,
@@ -16,9 +16,12 @@ use drover_store::{
 };
 use uuid::Uuid;
 
-use crate::{Dispatcher, doors::http::respond};
+use crate::{
+    Dispatcher,
+    doors::{http::respond, segment::Segment},
+};
 
-pub const SCREENSHOT_PATH: &str = "/v1/screenshots/{name}";
+pub const SCREENSHOT_PATH: &str = Endpoint::Screenshot.path();
 
 impl Dispatcher {
     /// With its results in full.
@@ -92,7 +95,7 @@ fn expiry(job: &JobRecord) -> JobError {
 
 pub async fn screenshot(
     State(dispatcher): State<Arc<Dispatcher>>,
-    Path(name): Path<String>,
+    Segment(name): Segment,
     RawQuery(query): RawQuery,
 ) -> Response {
     match dispatcher.signed_spill(SCREENSHOT_PATH, &name, query.as_deref()).await {

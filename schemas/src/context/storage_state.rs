@@ -20,6 +20,7 @@ pub struct StorageState {
 /// A cookie as Playwright or CDP spells it.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(extend("required" = ["name", "value"]))]
 pub struct StateCookie {
     pub name: String,
     pub value: Secret,
@@ -58,6 +59,7 @@ pub enum CookiePartition {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(extend("required" = ["origin"]))]
 pub struct StateOrigin {
     pub origin: String,
     pub local_storage: Option<Vec<StateItem>>,

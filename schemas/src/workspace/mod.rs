@@ -190,7 +190,7 @@ pub(crate) fn routes() -> Vec<Route> {
         Route::new::<ListFiles, FileList>(
             "session.{id}.files.list",
             "GET /v1/sessions/{id}/files",
-            "List a folder of the workspace (over HTTP, with `list=1`)",
+            "List a folder of the workspace",
             |id, body| Ok(Command::Files(id.parse()?, FileQuery::List(body.path.unwrap_or_default().try_into()?))),
         )
         .streamed(),

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use drover_browser::DownloadWatch;
-use drover_schemas::{Batch, ErrorCode, Event, EventType, Webhook};
+use drover_schemas::{Batch, DownloadData, ErrorCode, Event, EventType, Webhook};
 use drover_store::{
     Fleet,
     bus::Signal,
@@ -14,7 +14,7 @@ use drover_store::{
     redis::{Lease, Op},
 };
 use serde::Serialize;
-use serde_json::{json, value::RawValue};
+use serde_json::value::RawValue;
 use tokio::{sync::OwnedMutexGuard, time::Instant};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -63,7 +63,7 @@ impl Journal {
         let ended = self.following.iter_mut().flat_map(|(downloads, _)| downloads.ended());
         for (download, _) in ended.filter(|(_, failure)| failure.is_none()) {
             let data =
-                json!({"sessionId": record.id, "path": download.path, "size": download.size, "url": download.url});
+                DownloadData { session_id: record.id, path: download.path, size: download.size, url: download.url };
             self.unsaved.push(Event::new(EventType::DownloadCompleted, Stowed::Inline(raw(&data))));
         }
     }

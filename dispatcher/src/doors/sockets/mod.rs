@@ -1,13 +1,13 @@
 //! The door for CDP clients and the live view. A URL's token stands in for the API key.
 
-mod page;
+mod live;
 mod relay;
 
 use std::{sync::Arc, time::Duration};
 
 use axum::{
     Router,
-    extract::{Path, RawQuery, State, WebSocketUpgrade, ws::rejection::WebSocketUpgradeRejection},
+    extract::{RawQuery, State, WebSocketUpgrade, ws::rejection::WebSocketUpgradeRejection},
     http::{Method, header},
     response::Response,
     routing::get,
@@ -17,7 +17,7 @@ use drover_schemas::{
     stream::{Closing, Purpose, SocketQuery},
 };
 use drover_store::record::now;
-pub use page::EmbedOrigin;
+
 use tokio::time::timeout;
 use tokio_tungstenite::tungstenite::{
     handshake::client::generate_key,
@@ -27,7 +27,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use uuid::Uuid;
 
 use self::relay::Upstream;
-use super::http::respond;
+use super::{EmbedOrigin, http::respond, segment::Segment};
 use crate::{
     Dispatcher,
     delivery::{PATIENCE, Pace},
@@ -76,7 +76,7 @@ fn limited(upgrade: WebSocketUpgrade, purpose: Purpose) -> WebSocketUpgrade {
 
 async fn cdp(
     State(dispatcher): State<Arc<Dispatcher>>,
-    Path(id): Path<String>,
+    Segment(id): Segment,
     query: RawQuery,
     upgrade: Upgrade,
 ) -> Response {
@@ -98,12 +98,12 @@ async fn cdp(
 /// The page, and its socket. A page cannot learn why a handshake failed, so a refusal is a close code.
 async fn view(
     State(dispatcher): State<Arc<Dispatcher>>,
-    Path(id): Path<String>,
+    Segment(id): Segment,
     query: RawQuery,
     upgrade: Upgrade,
 ) -> Response {
     let admitted = dispatcher.check_url(Purpose::Live, &id, &query).await;
-    let Ok(upgrade) = upgrade else { return page::serve(admitted.err(), &dispatcher.sockets.embed_origins) };
+    let Ok(upgrade) = upgrade else { return live::serve(admitted.err(), &dispatcher.sockets.embed_origins) };
     let open = dispatcher.sockets.open.clone();
     let serve = async move |client| {
         let connected = match admitted {

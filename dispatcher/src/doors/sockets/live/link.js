@@ -23,18 +23,6 @@ const LINK_TRY_LATER = 1013;
 /** The worker speaks every 4 s. A resume may take longer before its first word. */
 const LINK_SILENCE_MS = { first: 60_000, later: 12_000 };
 
-/**
- * @template {Element} T
- * @param {string} selector
- * @param {new () => T} kind
- * @param {ParentNode} [parent]
- */
-function part(selector, kind, parent = document) {
-  const found = parent.querySelector(selector);
-  if (!(found instanceof kind)) throw new Error(`the page has no ${selector}`);
-  return found;
-}
-
 class SessionLink {
   /** @type {WebSocket | undefined} */
   #socket;
