@@ -24,7 +24,7 @@ import { Stage } from "../lib/stage.js";
  *   `drover dev`.
  */
 
-const NAMES = ["idle", "relay", "stored", "placement", "cost", "matrix", "soak"];
+const NAMES = ["idle", "memory", "relay", "stored", "placement", "cost", "matrix", "soak"];
 const USAGE = `Usage: bench/run scale [NAME...] [options]
 
 Runs those named, or all: ${NAMES.join(", ")}.

@@ -87,6 +87,11 @@ async function pieces(stage) {
   };
 }
 
+/** But for the receipts of writes to saved logins, which Redis expires after ten minutes. @param {Fleet} fleet */
+async function keys(fleet) {
+  return (await redis(fleet, "KEYS", "*")).split("\n").filter((key) => !key.startsWith("drover:context-commit:"));
+}
+
 /** @param {Fleet} fleet @returns {Promise<Record<string, number>>} */
 async function holdings(fleet) {
   const [dispatcher, workers] = [processes(fleet, "dispatcher"), processes(fleet, "workers")];
@@ -98,7 +103,7 @@ async function holdings(fleet) {
     "workers, descriptors": descriptors(workers),
     processes: processes(fleet).length,
     "scratch files": scratch.flatMap((name) => filesIn(`${fleet.dir}/${name}`)).length,
-    "Redis keys": Number(await redis(fleet, "DBSIZE")),
+    "Redis keys": (await keys(fleet)).length,
     "stored objects": filesIn(`${fleet.dir}/store`).length,
   };
 }
@@ -142,7 +147,7 @@ export default {
     const show = (/** @type {number} */ value) => (Number.isInteger(value) ? `${value}` : figure(value));
     const names = Object.keys(before);
     const grown = names.filter((name) => after[name] > before[name] * (name.endsWith("MB") ? MEMORY_SLACK : 1));
-    const left = async () => [...(await redis(fleet, "KEYS", "*")).split("\n"), ...filesIn(`${fleet.dir}/store`)];
+    const left = async () => [...(await keys(fleet)), ...filesIn(`${fleet.dir}/store`)];
     if (failures.length) process.exitCode = 1;
     return {
       rows: [

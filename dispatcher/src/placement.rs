@@ -12,6 +12,10 @@ use crate::Dispatcher;
 
 /// A worker that takes longer to take a lease is passed over.
 const ADOPTION: Duration = Duration::from_millis(1500);
+/// How many workers may decline one session for lack of room. In a burst, others take the room that Redis shows.
+const MOST_FULL: usize = 32;
+/// The same once one has had another reason, which may have cost it the start of a browser.
+const MOST_FAILING: usize = 8;
 
 /// The workers that would not take a session, and the most telling of their reasons.
 #[derive(Default)]
@@ -28,8 +32,8 @@ impl Declines {
         }
     }
 
-    pub fn has(&self, worker: &WorkerId) -> bool {
-        self.workers.contains(worker)
+    fn are_enough(&self) -> bool {
+        self.workers.len() >= if self.reason.is_some() { MOST_FAILING } else { MOST_FULL }
     }
 
     pub fn refusal(&self) -> Error {
@@ -74,23 +78,36 @@ impl Dispatcher {
         })
     }
 
-    async fn offer(&self, need: Need<'_>, slot: bool, declines: &mut Declines) -> Result<Adoption, Error> {
-        let candidates = match need.worker {
-            Some(worker) if slot && need.status != Status::Running => vec![worker.clone()],
+    /// The workers that are worth asking next, best first. With none, the session is refused.
+    pub async fn candidates(&self, slot: bool, declines: &Declines) -> Result<Vec<WorkerId>, Error> {
+        let mut workers = match &declines.workers[..] {
+            _ if declines.are_enough() => Vec::new(),
+            declined @ [_, ..] if slot => self.fleet.redis.place_again(declined).await?,
             _ => self.fleet.redis.place(None, slot).await?,
         };
+        workers.retain(|worker| !declines.workers.contains(worker));
+        Ok(workers)
+    }
+
+    async fn offer(&self, need: Need<'_>, slot: bool, declines: &mut Declines) -> Result<Adoption, Error> {
         let mut silence = false;
-        for worker in candidates {
-            if declines.has(&worker) {
-                continue;
+        while !silence {
+            let candidates = match need.worker.filter(|_| slot && need.status != Status::Running) {
+                Some(worker) => Vec::from_iter((!declines.workers.contains(worker)).then(|| worker.clone())),
+                None => self.candidates(slot, declines).await?,
+            };
+            if candidates.is_empty() {
+                return Ok(Adoption::Refused(declines.refusal()));
             }
-            match self.fleet.bus.ask(&worker, &Request::Adopt { session: need.id, slot }, ADOPTION).await {
-                Ok(Answer::Adopted { token }) => return Ok(Adoption::By(Owner { worker, token })),
-                Ok(Answer::Declined(reason)) => declines.add(worker, reason),
-                Ok(_) => return Ok(Adoption::Unsettled),
-                Err(_) => silence = true,
+            for worker in candidates {
+                match self.fleet.bus.ask(&worker, &Request::Adopt { session: need.id, slot }, ADOPTION).await {
+                    Ok(Answer::Adopted { token }) => return Ok(Adoption::By(Owner { worker, token })),
+                    Ok(Answer::Declined(reason)) => declines.add(worker, reason),
+                    Ok(_) => return Ok(Adoption::Unsettled),
+                    Err(_) => silence = true,
+                }
             }
         }
-        Ok(if silence { Adoption::Unsettled } else { Adoption::Refused(declines.refusal()) })
+        Ok(Adoption::Unsettled)
     }
 }

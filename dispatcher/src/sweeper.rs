@@ -4,7 +4,10 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use drover_schemas::{Error, ErrorCode, Namespace, SessionCommand, SessionId, SessionRef};
 use drover_store::{bus::Call, record::Record, redis::Op};
-use tokio::{task::JoinSet, time::MissedTickBehavior};
+use tokio::{
+    task::{Id, JoinError, JoinSet},
+    time::MissedTickBehavior,
+};
 use uuid::Uuid;
 
 use crate::{
@@ -23,7 +26,7 @@ const MOST_TIDYINGS: usize = 16;
 #[derive(Default)]
 struct Duties {
     tasks: JoinSet<Result<(), Error>>,
-    sessions: HashMap<tokio::task::Id, SessionId>,
+    sessions: HashMap<Id, SessionId>,
 }
 
 impl Duties {
@@ -36,13 +39,25 @@ impl Duties {
     /// Forgets those that have finished, and counts the rest.
     fn reap(&mut self, duty: &str) -> usize {
         while let Some(finished) = self.tasks.try_join_next_with_id() {
-            let (task, result) =
-                finished.unwrap_or_else(|error| (error.id(), Err(ErrorCode::Unavailable.because(error.to_string()))));
-            if let (Some(session), Err(error)) = (self.sessions.remove(&task), result) {
-                tracing::warn!(%session, %error, "{duty} failed, and will be tried again");
-            }
+            self.forget(finished, duty);
         }
         self.tasks.len()
+    }
+
+    async fn dwindle_to(&mut self, most: usize, duty: &str) {
+        while self.tasks.len() > most
+            && let Some(finished) = self.tasks.join_next_with_id().await
+        {
+            self.forget(finished, duty);
+        }
+    }
+
+    fn forget(&mut self, finished: Result<(Id, Result<(), Error>), JoinError>, duty: &str) {
+        let (task, result) =
+            finished.unwrap_or_else(|error| (error.id(), Err(ErrorCode::Unavailable.because(error.to_string()))));
+        if let (Some(session), Err(error)) = (self.sessions.remove(&task), result) {
+            tracing::warn!(%session, %error, "{duty} failed, and will be tried again");
+        }
     }
 }
 
@@ -52,16 +67,21 @@ pub async fn run(dispatcher: Arc<Dispatcher>) {
 
 async fn sessions(dispatcher: &Arc<Dispatcher>) {
     let (mut takeovers, mut tidyings) = (Duties::default(), Duties::default());
-    let mut tick = tokio::time::interval(TICK);
+    let (mut tick, mut behind) = (tokio::time::interval(TICK), false);
     tick.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
-        tick.tick().await;
+        tokio::select! {
+            _ = tick.tick() => {}
+            // A backlog goes as fast as the workers take it.
+            () = tidyings.dwindle_to(MOST_TIDYINGS / 2, "tidying"), if std::mem::take(&mut behind) => {}
+        }
         let taking_over = takeovers.reap("a takeover");
         let room = MOST_TIDYINGS.saturating_sub(tidyings.reap("tidying"));
         let Ok(sweep) = dispatcher.fleet.redis.sweep(4 * MOST_TAKEOVERS, room, TIDY_AGAIN).await else { continue };
         for (namespace, id) in sweep.orphans.into_iter().take(MOST_TAKEOVERS.saturating_sub(taking_over)) {
             takeovers.start(id, take_over(dispatcher.clone(), namespace, id));
         }
+        behind = sweep.due.len() == room;
         for (namespace, id) in sweep.due {
             tidyings.start(id, tidy(dispatcher.clone(), namespace, id));
         }

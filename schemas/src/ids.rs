@@ -2,6 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
+use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
@@ -17,6 +18,18 @@ pub struct SessionId(#[schemars(with = "String")] Uuid);
 impl SessionId {
     pub fn generate() -> Self {
         Self(Uuid::now_v7())
+    }
+
+    /// To the millisecond.
+    pub fn made_at(self) -> Option<DateTime<Utc>> {
+        let (seconds, nanoseconds) = self.0.get_timestamp()?.to_unix();
+        DateTime::from_timestamp(seconds.try_into().ok()?, nanoseconds)
+    }
+
+    /// Ids that were made before `time` are less than this, and no others are.
+    pub fn first_at(time: DateTime<Utc>) -> Self {
+        let millisecond = time.timestamp_millis() + i64::from(!time.timestamp_subsec_nanos().is_multiple_of(1_000_000));
+        Self(Uuid::from_u64_pair(millisecond.clamp(0, (1 << 48) - 1).unsigned_abs() << 16, 0))
     }
 }
 

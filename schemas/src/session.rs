@@ -290,10 +290,10 @@ impl ListSessions {
 #[schemars(rename = "{T}Page")]
 pub struct Page<T> {
     pub data: Vec<T>,
-    /// Pass it as `after` for the next page. `null` on the last one.
+    /// Pass it as `after` for the next page. `null` on the last one, and only there: an earlier page may be short.
     pub next: Option<String>,
-    /// How many match, on all pages.
-    pub total: u64,
+    /// How many match, on all pages. Only a search of very many sessions leaves them uncounted.
+    pub total: Option<u64>,
 }
 
 /// The number of entries on a page, from a request's `limit`.

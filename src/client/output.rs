@@ -40,7 +40,8 @@ pub fn table(rows: &Value, columns: &[(&str, &str)]) -> String {
 /// One page of a list, and how to get the next.
 pub fn page(page: &Value, columns: &[(&str, &str)]) -> String {
     if let Some(next) = page["next"].as_str() {
-        eprintln!("{} in all; for the next page, add --after {next}", page["total"]);
+        let count = page["total"].as_u64().map_or("more may match".into(), |total| format!("{total} in all"));
+        eprintln!("{count}; for the next page, add --after {next}");
     }
     table(&page["data"], columns)
 }

@@ -74,7 +74,9 @@ impl Record {
 
     /// A session that has not run yet.
     pub fn new(id: SessionId, namespace: Namespace, settings: Settings, limits: &Limits) -> Self {
-        let created_at = now();
+        // So that a span of time is a span of ids, which Redis has in order.
+        let created_at = id.made_at().unwrap_or_else(now);
+
         Self {
             id,
             namespace,
@@ -89,7 +91,7 @@ impl Record {
             created_at,
             started_at: None,
             ended_at: None,
-            expires_at: created_at + seconds(limits.paused_retention),
+            expires_at: now() + seconds(limits.paused_retention),
             end_reason: None,
             error: None,
             moves: 0,

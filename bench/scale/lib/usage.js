@@ -101,3 +101,20 @@ export function filesIn(folder) {
   const entries = unlessGone(() => readdirSync(folder, { recursive: true, withFileTypes: true })) ?? [];
   return entries.filter((entry) => entry.isFile()).map((entry) => `${entry.parentPath}/${entry.name}`);
 }
+
+/**
+ * What each of `count` pieces of `work` costs: microseconds of a role's CPU time, and calls of Redis's scripts.
+ * @param {Fleet} fleet @param {number} count @param {() => Promise<unknown>} work
+ */
+export async function costOf(fleet, count, work) {
+  const scripts = async () => Number(/evalsha:calls=(\d+)/.exec(await redis(fleet, "INFO", "commandstats"))?.[1]);
+  const before = await scripts();
+  let wallMs = 0;
+  const cpu = await cpuDuring(fleet, async () => {
+    const started = performance.now();
+    await work();
+    wallMs = performance.now() - started;
+  });
+  const calls = ((await scripts()) - before) / count;
+  return { us: (/** @type {Role} */ role) => (cpu[role] * 1000) / count, calls, perSecond: (count / wallMs) * 1000 };
+}

@@ -80,7 +80,7 @@ impl Process {
     /// that was saved past a limit would be stopped again as soon as it resumed.
     pub async fn enforce_disk_limits(&self) -> Result<(), Exceeded> {
         let jail = self.jail.clone();
-        let enforce = move || jail.check_disk().inspect_err(|limit| jail.stop_at(*limit));
+        let enforce = move || jail.check_disk(jail.deleted_bytes()).inspect_err(|limit| jail.stop_at(*limit));
         tokio::task::spawn_blocking(enforce).await.unwrap_or(Ok(()))
     }
 
@@ -123,8 +123,12 @@ impl Jail {
         Self { members, in_memory, limits, share, workspace, profile, freezes, exceeded, kill }
     }
 
-    pub fn check_disk(&self) -> Result<(), Exceeded> {
-        let deleted = usage::deleted_bytes(self.members.iter(), &self.workspace);
+    pub fn deleted_bytes(&self) -> u64 {
+        usage::deleted_bytes(self.members.iter(), &self.workspace)
+    }
+
+    /// `deleted` is from [`Self::deleted_bytes`].
+    pub fn check_disk(&self, deleted: u64) -> Result<(), Exceeded> {
         usage::check_disk(&self.workspace, &self.profile, deleted, &self.limits)
     }
 

@@ -46,6 +46,7 @@ struct Look {
 struct Walk {
     at: Instant,
     took: Duration,
+    deleted: u64,
 }
 
 impl Watchdog {
@@ -65,7 +66,7 @@ impl Watchdog {
         let watched = Arc::new(Watched {
             jail,
             last_look: Mutex::new(Look { at, next_after: BUSY_INTERVAL, found: Census::default() }),
-            last_walk: Mutex::new(Walk { at, took: Duration::ZERO }),
+            last_walk: Mutex::new(Walk { at, took: Duration::ZERO, deleted: 0 }),
             has_run: false.into(),
         });
         self.0.lock().push(Arc::downgrade(&watched));
@@ -129,8 +130,12 @@ impl Watched {
         if (has_run || pressed) && last.at.elapsed() >= last.took * share {
             self.has_run.store(false, Ordering::Relaxed);
             let before = thread_time();
-            self.jail.check_disk()?;
-            *last = Walk { at: Instant::now(), took: thread_time().saturating_sub(before) };
+            // Going through its open files is most of the work. A browser that has long been idle can have filled a
+            // deleted one only by taking from the disk, which presses.
+            let dormant = !self.jail.share.is_shell && self.last_look.lock().next_after >= IDLE_INTERVAL;
+            let deleted = if dormant && !pressed { last.deleted } else { self.jail.deleted_bytes() };
+            self.jail.check_disk(deleted)?;
+            *last = Walk { at: Instant::now(), took: thread_time().saturating_sub(before), deleted };
         }
         Ok(())
     }

@@ -84,6 +84,6 @@ impl Dispatcher {
         let next = found.last().filter(|_| more).map(|(seq, _)| seq.to_string());
         // One job that cannot be read must not hide the others. `get` says what is wrong with it.
         let data = found.into_iter().filter_map(|(_, job)| Some(self.outline_job(job.ok()?))).collect();
-        Ok(Page { data, next, total })
+        Ok(Page { data, next, total: Some(total) })
     }
 }

@@ -71,7 +71,11 @@ impl Contexts {
         let (total, found) = self.catalog.list(namespace, after, size + 1).await?;
         let next = (found.len() > size).then(|| found[size - 1].0.clone());
         // One record that cannot be read must not hide the others. `get` says what is wrong with it.
-        Ok(Page { data: found.into_iter().take(size).filter_map(|(_, context)| context).collect(), next, total })
+        Ok(Page {
+            data: found.into_iter().take(size).filter_map(|(_, context)| context).collect(),
+            next,
+            total: Some(total),
+        })
     }
 
     /// `starting` is the session that will copy the login, and whether it will write back. Unless that session gets a

@@ -22,7 +22,7 @@ const PIN: Duration = Duration::from_secs(60);
 const SWEEP_IN: Duration = Duration::from_secs(3);
 /// How long a session may take to copy a login.
 const START_WITHIN: Duration = Duration::from_secs(60 * 60);
-/// How long a tombstone outlives any writer.
+/// How long a tombstone outlives any writer, unless contexts themselves are kept for less.
 const FORGET_IN: Duration = Duration::from_secs(24 * 60 * 60);
 
 macro_rules! script {
@@ -281,7 +281,7 @@ impl Catalog {
     }
 
     pub async fn tidied(&self, id: ContextId, chore: &Chore) -> Result<(), RedisError> {
-        let args = json!({"id": id, "token": chore.token.to_string(), "done": chore.what, "forgetIn": ms(FORGET_IN)});
+        let args = json!({"id": id, "token": chore.token.to_string(), "done": chore.what, "forgetIn": ms(FORGET_IN.min(self.retention.max(PIN)))});
         self.redis.run(script!("tidied"), &args, &[]).await
     }
 }

@@ -25,7 +25,16 @@ impl Redis {
     ///
     /// With `reserve`, the first is counted as a little fuller until it next announces itself.
     pub async fn place(&self, except: Option<&WorkerId>, reserve: bool) -> Result<Vec<WorkerId>, RedisError> {
-        let args = json!({"count": 8, "except": except, "reserve": reserve});
+        self.choose(json!({"except": Vec::from_iter(except), "reserve": reserve})).await
+    }
+
+    /// The same once some have declined: only others that show room, and the first is reserved.
+    pub async fn place_again(&self, declined: &[WorkerId]) -> Result<Vec<WorkerId>, RedisError> {
+        self.choose(json!({"except": declined, "reserve": true, "least": 1})).await
+    }
+
+    async fn choose(&self, mut args: serde_json::Value) -> Result<Vec<WorkerId>, RedisError> {
+        args["count"] = 8.into();
         let workers: Vec<String> = self.run(script!("place"), &args, &[]).await?;
         Ok(workers.iter().filter_map(|id| id.parse().ok()).collect())
     }

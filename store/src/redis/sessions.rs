@@ -1,6 +1,6 @@
 //! Finding and reading sessions. None of this needs a lease.
 
-use std::time::Duration;
+use std::{ops::Range, time::Duration};
 
 use drover_schemas::{Error, Namespace, SessionId, SessionRef, Status, WorkerId};
 use serde::Deserialize;
@@ -106,15 +106,17 @@ impl Redis {
         found.map(|(id, record, head)| Ok((self.open_record(id.parse()?, &record)?, head))).transpose()
     }
 
-    /// How many sessions have one of `statuses`, and the newest `limit` of them that are older than `after`.
+    /// How many sessions have one of `statuses` and an id in `ids`, and the newest `limit` of them that are older than `after`.
     pub async fn list(
         &self,
         namespace: &Namespace,
         statuses: &[Status],
+        ids: Range<Option<SessionId>>,
         after: Option<SessionId>,
         limit: usize,
     ) -> Result<Listed, Error> {
-        let args = json!({"ns": namespace, "statuses": statuses, "after": after, "limit": limit});
+        let before = after.into_iter().chain(ids.end).min();
+        let args = json!({"ns": namespace, "statuses": statuses, "from": ids.start, "to": ids.end, "before": before, "limit": limit});
         let (total, records): (u64, Vec<(String, Vec<u8>)>) = self.run(script!("list"), &args, &[]).await?;
         let open = |(id, record): (String, Vec<u8>)| id.parse().map(|id| (id, self.open_record(id, &record)));
         Ok((total, records.into_iter().map(open).collect::<Result<_, _>>()?))

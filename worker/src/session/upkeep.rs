@@ -1,6 +1,6 @@
 //! What a session's task does by itself: autosave, recovery, expiry, and leaving a worker that drains.
 
-use std::time::Duration;
+use std::{sync::LazyLock, time::Duration};
 
 use drover_schemas::{EndReason, Settings};
 use drover_store::{record::now, redis::Fenced};
@@ -22,6 +22,15 @@ pub async fn at(time: Option<Instant>) {
         Some(time) => tokio::time::sleep_until(time).await,
         None => std::future::pending().await,
     }
+}
+
+/// The last beat that is at most `period` after `start`. A worker's sessions share the beats, since each save costs it
+/// far less in a group than when it has to wake for that one.
+fn on_beat(start: Instant, period: Duration) -> Instant {
+    const BEATS_IN_A_PERIOD: u32 = 8;
+    static FIRST_BEAT: LazyLock<Instant> = LazyLock::new(Instant::now);
+    let (due, beat) = (start + period, period / BEATS_IN_A_PERIOD);
+    due - Duration::from_nanos((due.saturating_duration_since(*FIRST_BEAT).as_nanos() % beat.as_nanos()) as u64)
 }
 
 pub struct Clocks {
@@ -66,7 +75,7 @@ impl Clocks {
     pub fn next_save(&self, settings: &Settings) -> Option<Instant> {
         let interval = Duration::from_millis(settings.autosave_interval_ms.max(50).into());
         // A little early, so that the commit, and not only its start, is within the interval.
-        let autosave = (settings.autosave_interval_ms > 0).then(|| self.saved + interval - interval / 20);
+        let autosave = (settings.autosave_interval_ms > 0).then(|| on_beat(self.saved, interval - interval / 20));
         autosave.into_iter().chain(self.fold_at).min()
     }
 }
