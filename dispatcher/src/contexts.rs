@@ -15,7 +15,7 @@ use drover_store::{
 };
 use futures::future::join_all;
 
-use crate::{Dispatcher, delivery::settled, handler::patiently};
+use crate::{Dispatcher, handler::patiently};
 
 const TIDY_EVERY: Duration = Duration::from_millis(500);
 const TIDY_AGAIN: Duration = Duration::from_secs(60);
@@ -103,11 +103,6 @@ impl Dispatcher {
             Written::Yes => shown,
             Written::Repeat => self.earlier_outcome(call).await?.ok_or_else(unsettled)?,
         }
-    }
-
-    async fn earlier_outcome(&self, call: &Call) -> Result<Option<Outcome>, Error> {
-        let routed = patiently(|| self.fleet.redis.route(&call.namespace, None, Some(&call.op))).await?;
-        Ok(settled(self, routed.op).await)
     }
 }
 

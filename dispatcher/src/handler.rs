@@ -82,7 +82,9 @@ impl Dispatcher {
             Command::ListSessions(query) => reply(&self.list_sessions(&call.namespace, &query).await?),
             Command::GetSession(session) => reply(&self.record(&call.namespace, &session).await?.view()),
             Command::SessionUrls(session) => self.session_urls(&call.namespace, &session).await,
-            Command::Session(session, SessionCommand::Fork) => self.fork(call, session).await,
+            Command::Session(session, SessionCommand::Fork) => {
+                self.remembered(call, Box::pin(self.fork(call, session))).await
+            }
             Command::Session(session, SessionCommand::Release) => self.release(call, session).await,
             Command::Session(session, command) => self.deliver(call, session, command).await,
             Command::Files(session, query) => {
@@ -90,7 +92,7 @@ impl Dispatcher {
                     .answer(query)
                     .await
             }
-            Command::Bulk(bulk) => self.bulk(call, bulk).await,
+            Command::Bulk(bulk) => self.remembered(call, Box::pin(self.bulk(call, bulk))).await,
             Command::Computer(session, request) => self.computer(call, session, &request).await,
             Command::Context(command) => Box::pin(self.context_command(call, command)).await,
             Command::Job(command) => self.job_command(call, command).await,
@@ -102,7 +104,7 @@ impl Dispatcher {
             Command::ListWorkers => {
                 reply(&Workers { data: patiently(|| async { Ok(self.fleet.redis.workers(None).await?) }).await? })
             }
-            Command::Drain { worker, draining } => self.drain(&worker, draining).await,
+            Command::Drain { worker, draining } => self.remembered(call, self.drain(&worker, draining)).await,
         }
     }
 
@@ -122,7 +124,10 @@ impl Dispatcher {
 
     /// A fork is made paused. That of a running session is then started, where there is room.
     async fn fork(&self, call: &Call, session: SessionRef) -> Outcome {
-        let paused = self.deliver(call, session.clone(), SessionCommand::Fork).await?;
+        let mut copy = Call { op: call.op.then("copy"), ..call.clone() };
+        // The worker's log then names the request that the client knows.
+        copy.op.request = call.op.request;
+        let paused = self.deliver(&copy, session.clone(), SessionCommand::Fork).await?;
         let source = self.record(&call.namespace, &session).await;
         let (Ok(fork), Ok(Status::Running)) =
             (serde_json::from_slice::<Session>(&paused), source.map(|source| source.status))

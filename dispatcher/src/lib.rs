@@ -11,6 +11,7 @@ mod events;
 mod exec;
 mod files;
 mod handler;
+mod idempotency;
 mod jobs;
 mod keys;
 mod listing;

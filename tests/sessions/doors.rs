@@ -112,3 +112,41 @@ async fn an_idempotency_key_gives_the_same_reply_at_either_door_and_runs_nothing
     keyed(&path("release"), "refused", &json!({})).await.ok();
     assert_eq!(keyed(&actions, "count", &count).await.ok(), first);
 }
+
+#[tokio::test]
+async fn a_retried_fork_or_drain_gets_its_first_reply_whatever_has_happened_since() {
+    let fleet = Fleet::start(&["--workers", "1"]).await;
+    let keyed =
+        async |path: &str, key: &str| Reply::of(fleet.request(Method::POST, path).header("Idempotency-Key", key)).await;
+    let source = fleet.create(json!({"browser": false})).await;
+    let fork = format!("/v1/sessions/{}/fork", source.id);
+
+    let running = keyed(&fork, "running").await.ok();
+    source.ok("pause").await;
+    assert_eq!(keyed(&fork, "running").await.ok(), running);
+    let paused = keyed(&fork, "paused").await.ok();
+    source.ok("resume").await;
+    assert_eq!(keyed(&fork, "paused").await.ok(), paused);
+    assert_eq!([&running["status"], &paused["status"]], ["RUNNING", "PAUSED"]);
+    assert_eq!(fleet.session(paused["id"].as_str().unwrap()).get().await["status"], "PAUSED");
+
+    let worker = format!("/v1/workers/{}", running["workerId"].as_str().unwrap());
+    let drained = keyed(&format!("{worker}/drain"), "drain").await.ok();
+    keyed(&format!("{worker}/undrain"), "drain").await.error("idempotency_mismatch");
+    keyed(&format!("{worker}/undrain"), "undrain").await.ok();
+    assert_eq!(keyed(&format!("{worker}/drain"), "drain").await.ok(), drained);
+    assert_eq!(fleet.list_workers().await[0]["draining"], false);
+}
+
+#[tokio::test]
+async fn an_outcome_that_is_published_for_want_of_a_usable_reply_subject_has_no_signed_url() {
+    let fleet = Fleet::start(&["--workers", "1"]).await;
+    let mut events = fleet.nats.subscribe("drover.events.default.command.*").await.unwrap();
+    fleet.nats.publish_with_reply("drover.v1.default.session.create", "drover.mine", "".into()).await.unwrap();
+    let event: Value = serde_json::from_slice(&within("its event", events.next()).await.unwrap().payload).unwrap();
+    let session = &event["data"]["reply"];
+    assert!(
+        session["status"] == "RUNNING" && session["connectUrl"].is_null() && session["liveUrl"].is_null(),
+        "{event}"
+    );
+}

@@ -99,10 +99,10 @@ async fn command(
     let idempotency_key = idempotency_key(message).map(str::as_bytes);
     let incoming = Incoming { request, namespace, route, id, body, idempotency_key };
     // An outcome that nobody waits for may be published, where a signed URL has no place.
-    if message.reply.is_some() {
+    if reply_subject(message).is_some() {
         dispatcher.handle_and_sign(incoming).await
     } else {
-        dispatcher.handle_for(incoming, reply_subject(message).is_none()).await
+        dispatcher.handle_for(incoming, true).await
     }
 }
 
