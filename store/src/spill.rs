@@ -6,7 +6,11 @@ use bytes::Bytes;
 use drover_schemas::{Error, ErrorCode};
 use uuid::Uuid;
 
-use crate::{blob::Blobs, keyring::Keyring};
+use crate::{
+    blob::{BlobError, Blobs},
+    keyring::{Keyring, OpenError},
+    unreadable,
+};
 
 const PREFIX: &str = "spill/";
 
@@ -38,15 +42,23 @@ impl Spills {
         Ok(name)
     }
 
+    /// One that is missing or damaged stays so, and the error is not retryable: whoever waits for it must give up.
     pub async fn get(&self, name: &str) -> Result<Bytes, Error> {
         if expired(name) {
             return Err(ErrorCode::NotFound.because("this value was kept for a limited time, which is over"));
         }
         let (key, keyring) = (format!("{PREFIX}{name}"), self.keyring.clone());
-        let sealed = self.blobs.get(&key).await.map_err(unavailable)?;
+        let sealed = self.blobs.get(&key).await.map_err(|error| match error {
+            BlobError::NotFound(_) => unreadable("a stored value", error),
+            _ => unavailable(error),
+        })?;
         let opened =
             tokio::task::spawn_blocking(move || keyring.open(key.as_bytes(), &sealed)).await.map_err(unavailable)?;
-        opened.map(Bytes::from).map_err(unavailable)
+        opened.map(Bytes::from).map_err(|error| match error {
+            OpenError::Damaged => unreadable("a stored value", error),
+            // Another process may have the key, or be of a later release.
+            OpenError::UnknownKey(_) | OpenError::UnknownFormat(_) => unavailable(error),
+        })
     }
 
     /// Deletes those whose time is over.

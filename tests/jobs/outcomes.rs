@@ -1,6 +1,6 @@
 //! What a job leaves behind: results, files, evidence, history.
 
-use drover_testkit::{Fleet, eventually};
+use drover_testkit::{Fleet, Plan, eventually};
 use serde_json::{Value, json};
 
 use crate::rig::{Events, INVOICE_BYTES, Portal, each, ended, evaluate, fetch, job, job_when, submit};
@@ -122,4 +122,20 @@ async fn nothing_of_a_job_is_left_after_the_retention_time() {
         (keys == ["drover:jobs:seq", "drover:jobs:served"]).then_some(())
     })
     .await;
+}
+
+#[tokio::test]
+async fn a_job_whose_stored_actions_are_lost_or_damaged_fails_and_is_not_tried_for_ever() {
+    let mut cluster = Plan { workers: 0, ..Plan::default() }.start().await;
+    for id in ["a", "b"] {
+        submit(&cluster, json!({"id": id, "actions": evaluate(&"1".repeat(100_000))})).await;
+    }
+    let mut objects = std::fs::read_dir(cluster.store_dir().join("spill")).unwrap().map(|it| it.unwrap().path());
+    std::fs::remove_file(objects.next().unwrap()).unwrap();
+    std::fs::write(objects.next().unwrap(), "cut").unwrap();
+
+    cluster.add_worker().await;
+    for id in ["a", "b"] {
+        assert_eq!(ended(&cluster, id, "FAILED").await["error"]["code"], "snapshot_unreadable");
+    }
 }
