@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
-use drover_schemas::{Error, ErrorCode, Limits};
+use drover_schemas::{Error, Limits};
 use futures::StreamExt;
 use tokio_util::task::AbortOnDropHandle;
 use url::Url;
@@ -85,25 +85,30 @@ impl Fleet {
         let nats = |error: &dyn std::fmt::Display| StartError::new("--nats", error);
         let mut changes = self.bus.client.subscribe(SERVERS_CHANGED).await.map_err(|error| nats(&error))?;
         self.bus.round_trip().await.map_err(|error| nats(&error))?;
-        self.refresh_addresses(own).await.map_err(|error| StartError::new("--redis", error))?;
+        let mut resolved = vec![Vec::new(); self.servers.len()];
+        self.refresh_addresses(own, &mut resolved).await.map_err(|error| StartError::new("--redis", error))?;
         self.bus.client.publish(SERVERS_CHANGED, "".into()).await.map_err(|error| nats(&error))?;
         let fleet = self.clone();
         Ok(AbortOnDropHandle::new(tokio::spawn(async move {
             while !matches!(tokio::time::timeout(SERVERS_REFRESH, changes.next()).await, Ok(None)) {
-                if let Err(error) = fleet.refresh_addresses(own).await {
+                if let Err(error) = fleet.refresh_addresses(own, &mut resolved).await {
                     tracing::debug!(%error, "the fleet's addresses stay as they were");
                 }
             }
         })))
     }
 
-    async fn refresh_addresses(&self, own: SocketAddr) -> Result<(), Error> {
-        let mut addresses = self.redis.servers(&[own], 3 * SERVERS_REFRESH).await?;
-        for server in self.servers.iter() {
-            let found = tokio::net::lookup_host(server.clone()).await;
-            addresses.extend(found.map_err(|error| ErrorCode::Unavailable.because(format!("{}: {error}", server.0)))?);
+    /// `resolved` has each server's last known addresses. The name of one that is down may not resolve, and the rest
+    /// of its cluster still serves.
+    async fn refresh_addresses(&self, own: SocketAddr, resolved: &mut [Vec<SocketAddr>]) -> Result<(), Error> {
+        let roles = self.redis.servers(&[own], 3 * SERVERS_REFRESH).await?;
+        for (server, known) in self.servers.iter().zip(&mut *resolved) {
+            match tokio::net::lookup_host(server.clone()).await {
+                Ok(found) => *known = found.collect(),
+                Err(error) => tracing::debug!(%error, host = server.0, "a server's addresses stay as they were"),
+            }
         }
-        self.addresses.set_fleet(addresses);
+        self.addresses.set_fleet([roles, resolved.concat()].concat());
         Ok(())
     }
 }

@@ -26,8 +26,9 @@ async fn dev_passes_limits_on_and_can_be_kept_off_the_private_network() {
     let fleet = Fleet::start(&["--workers", "1", "--max-actions", "1", "--allow-private-network=false"]).await;
     let session = fleet.create(json!({})).await;
     let goto = json!({"action": "goto", "url": site.url("/")});
-    assert!(session.command("actions", json!({"actions": [goto, goto]})).await.code().is_some());
-    assert_eq!(session.command("actions", goto).await.ok()["results"][0]["ok"], false);
+    session.command("actions", json!({"actions": [goto, goto]})).await.error("payload_too_large");
+    let refused = session.command("actions", goto).await.ok()["results"][0].take();
+    assert!(refused["ok"] == false && refused.to_string().contains("--allow-private-network"), "{refused}");
     assert_eq!(site.connections(), 0);
 }
 
@@ -57,4 +58,14 @@ async fn bad_settings_are_refused_by_name_and_secrets_are_not_shown() {
         assert_eq!(status.success(), args.contains(&"--help"));
         assert!(drover.logs().contains(said) && !drover.logs().contains(secret), "{args:?}");
     }
+}
+
+#[tokio::test]
+async fn a_nats_server_whose_name_does_not_resolve_stops_no_start_and_the_others_stay_guarded() {
+    let mut cluster = Plan { dispatchers: 0, workers: 0, ..Plan::default() }.start().await;
+    // No label may be this long, so no name server is asked.
+    cluster.set_flag("nats", &format!("{},nats://{}:4222", cluster.nats.url(), "a".repeat(64)));
+    cluster.add_dispatcher().await;
+    let job = json!({"actions": [], "webhook": {"url": format!("http://{}/", cluster.nats.address())}});
+    assert!(cluster.client(0).post("/v1/jobs", job).await.error("invalid_request").contains("fleet's own"));
 }
