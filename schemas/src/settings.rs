@@ -247,6 +247,9 @@ impl Settings {
 
 impl Proxy {
     fn check(&self) -> Result<(), String> {
+        if self.password == Some(Secret::redacted()) {
+            return Err("proxy.password: is the placeholder that replies show, and not the password".into());
+        }
         match url::Url::parse(&self.server) {
             Ok(url) if !url.username().is_empty() || url.password().is_some() => {
                 Err("proxy.server: give the credentials as `username` and `password`, not in the URL".into())

@@ -15,6 +15,12 @@ async fn bad_input_is_refused_alike_at_both_doors_and_harms_no_session() {
         ("create", r#"{"name": "my session"}"#.into(), "invalid_request", "not a valid name"),
         ("create", format!(r#"{{"name": "{}"}}"#, session.id), "invalid_request", "looks like an id"),
         ("create", r#"{"timeout": -1}"#.into(), "invalid_request", "timeout"),
+        (
+            "create",
+            r#"{"proxy": {"server": "http://127.0.0.1:1", "password": "[redacted]"}}"#.into(),
+            "invalid_request",
+            "placeholder",
+        ),
         ("create", r#"{"timezone": "Mars/Olympus"}"#.into(), "invalid_request", "timezone"),
         ("create", r#"{"args": ["--no-sandbox"]}"#.into(), "invalid_request", "--no-sandbox"),
         (
