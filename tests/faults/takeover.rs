@@ -162,7 +162,7 @@ async fn a_worker_that_was_stopped_past_its_lease_sends_nothing_overwrites_nothi
     stopped.resume();
     eventually("the old browser's end", async || (!old_browser.iter().any(|pid| procfs::is_alive(*pid))).then_some(()))
         .await;
-    cluster.listed(stopped).await;
+    eventually("its return", async || (cluster.listed(stopped).await["healthy"] == true).then_some(())).await;
     assert_eq!(site.requests().iter().filter(|request| request.param("load") == old_load).count(), 0);
     assert_eq!(session.ok("move").await["session"]["workerId"], stopped.id());
     assert_holds(&session, &[1, 2]).await;
@@ -179,6 +179,8 @@ async fn a_worker_that_is_cut_off_from_redis_freezes_its_browser_and_then_gives_
     cut_off.redis_link().stall();
 
     session.run(write(2).into()).await;
+    // Chrome may have ended a spare process of its own before the freeze.
+    old_browser.retain(|pid| procfs::is_alive(*pid));
     assert!(!old_browser.is_empty() && old_browser.iter().all(|pid| procfs::is_stopped(*pid)));
     cut_off.redis_link().heal();
     eventually("the old browser's end", async || (!old_browser.iter().any(|pid| procfs::is_alive(*pid))).then_some(()))

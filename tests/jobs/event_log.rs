@@ -77,6 +77,7 @@ async fn a_page_that_floods_the_console_leaves_a_bounded_log_of_the_newest_entri
     // A stream that is open does not keep the dispatcher from stopping.
     let mut open =
         fleet.request(Method::GET, &format!("/v1/sessions/{}/events/stream", session.id)).send().await.unwrap();
+    assert!(!read(&mut open, |entries| !entries.is_empty()).await.is_empty());
     assert!(fleet.process.terminate().await.success());
-    assert!(!read(&mut open, |_| false).await.is_empty());
+    within("the stream's end", open.bytes()).await.expect("an end in good order");
 }

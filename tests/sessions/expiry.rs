@@ -1,4 +1,5 @@
-use drover_testkit::{Fleet, Session, Site, eventually};
+use drover_testkit::{Fleet, Session, Site, eventually, within};
+use futures::StreamExt;
 use serde_json::{Value, json};
 
 async fn stopped(session: &Session) -> Value {
@@ -61,12 +62,13 @@ async fn retention_ends_a_paused_session_and_then_leaves_nothing_of_it() {
     let session = fleet.create(json!({"name": "forgotten"})).await;
     session.goto(&site.url("/")).await;
     session.run(json!([{"action": "click", "selector": "a"}, {"action": "wait", "download": true}])).await;
-    session.ok("pause").await;
     assert!(files(&fleet.dir().join("store/snapshots")) > 0);
 
-    let ended =
-        eventually("its end", async || Some(session.get().await).filter(|record| record["status"] != "PAUSED")).await;
-    assert_eq!(ended["endReason"], "paused_expired");
+    // The ended record lasts only a moment, so its event is the witness.
+    let mut events = fleet.nats.subscribe("drover.events.default.session.ended").await.unwrap();
+    session.over_nats().ok("pause").await;
+    let ended: Value = serde_json::from_slice(&within("its end", events.next()).await.unwrap().payload).unwrap();
+    assert_eq!(ended["data"]["endReason"], "paused_expired");
     let path = format!("/v1/sessions/{}", session.id);
     eventually("its deletion", async || (fleet.get(&path).await.code() == Some("not_found")).then_some(())).await;
     assert_eq!(files(&fleet.dir().join("store/snapshots")), 0);
