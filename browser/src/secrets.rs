@@ -1,6 +1,7 @@
 //! Keeps what was typed into password and card fields out of what Drover shows and stores.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -34,9 +35,7 @@ impl Secrets {
 
     pub fn hide(&self, text: String) -> String {
         let all = self.typed.longest_first().into_iter().chain(self.named.longest_first());
-        all.fold(text, |text, secret| {
-            replace(&text, secret, |before, after| secret.len() > 3 || is_word(before, after))
-        })
+        all.fold(text, |text, secret| replace(&text, secret, in_prose(secret)))
     }
 }
 
@@ -65,6 +64,14 @@ impl Texts {
         let mut texts: Vec<&str> = self.0.iter().map(AsRef::as_ref).collect();
         texts.sort_by_key(|text| std::cmp::Reverse(text.len()));
         texts
+    }
+
+    /// Each place where a text shows a secret, with that secret's number. Places may overlap.
+    pub fn places_in(&self, text: &str) -> Vec<(Range<usize>, usize)> {
+        let of = |(number, secret): (usize, &Arc<str>)| {
+            places(text, secret, in_prose(secret)).into_iter().map(move |place| (place, number))
+        };
+        self.0.iter().enumerate().flat_map(of).collect()
     }
 
     /// Redacts values in the query and the fragment. Host and path stay: the password `admin` is not in `/admin`.
@@ -104,8 +111,9 @@ impl Texts {
     }
 }
 
-fn is_word(before: &[u8], after: &[u8]) -> bool {
-    !before.last().into_iter().chain(after.first()).any(u8::is_ascii_alphanumeric)
+/// Whether `secret` counts between these two parts of a text. A short one does only as a whole word.
+fn in_prose(secret: &str) -> impl Fn(&[u8], &[u8]) -> bool {
+    |before, after| secret.len() > 3 || !before.last().into_iter().chain(after.first()).any(u8::is_ascii_alphanumeric)
 }
 
 /// Whether what stands between these two parts of a URL is a whole value.
@@ -120,21 +128,27 @@ fn is_value(before: &[u8], after: &[u8]) -> bool {
     b"=?:\"".iter().copied().any(follows) && !after.first().is_some_and(u8::is_ascii_alphanumeric)
 }
 
-/// Redacts each spelling of `secret` whose surroundings `counts` accepts.
 fn replace(text: &str, secret: &str, counts: impl Fn(&[u8], &[u8]) -> bool) -> String {
-    let (bytes, mut hidden, mut copied) = (text.as_bytes(), String::new(), 0);
+    let (mut hidden, mut copied) = (String::new(), 0);
+    for place in places(text, secret, counts) {
+        hidden.extend([&text[copied..place.start], REDACTED]);
+        copied = place.end;
+    }
+    hidden + &text[copied..]
+}
+
+/// Each spelling of `secret` whose surroundings `counts` accepts.
+fn places(text: &str, secret: &str, counts: impl Fn(&[u8], &[u8]) -> bool) -> Vec<Range<usize>> {
+    let (bytes, mut found) = (text.as_bytes(), Vec::<Range<usize>>::new());
     for at in memchr::memchr3_iter(secret.as_bytes()[0], b'%', b'+', bytes) {
-        if at < copied {
+        if found.last().is_some_and(|last| at < last.end) {
             continue;
         }
         let strip = |escape| secret.chars().try_fold(&bytes[at..], |rest, next| strip_char(rest, next, escape));
         let ends = ESCAPES.into_iter().filter_map(strip).filter(|after| counts(&bytes[..at], after));
-        if let Some(left) = ends.map(<[u8]>::len).min() {
-            hidden.extend([&text[copied..at], REDACTED]);
-            copied = text.len() - left;
-        }
+        found.extend(ends.map(<[u8]>::len).min().map(|left| at..text.len() - left));
     }
-    hidden + &text[copied..]
+    found
 }
 
 /// What follows `character` at the start of `text`. Forms, scripts and Chrome each escape a different set.

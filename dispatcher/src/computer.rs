@@ -3,7 +3,7 @@
 use drover_schemas::{
     BatchReply, Error, Ruling, SessionCommand, SessionRef, Settings,
     action::{Action, ActionCode, ActionResult, NoFields, Point, Step},
-    computer::{Computer, ComputerReply},
+    computer::{Computer, ComputerReply, Screen},
     decode,
 };
 use drover_store::{
@@ -29,7 +29,7 @@ impl Dispatcher {
         let record = self.record(&call.namespace, &session).await?;
         let mut screen = request.screen(record.settings.viewport);
         // Bad input is refused before anything runs.
-        let mut steps = batch_of(request, request.step(screen)?, &record.settings)?;
+        let mut steps = batch_of(request, screen, &record.settings)?;
         let run = async |call: &Call, actions: &[Step]| -> Result<BatchReply, Error> {
             let batch = decode::from_value(json!({"actions": actions, "continueOnError": true}))?;
             let json = self.deliver(call, SessionRef::Id(record.id), SessionCommand::Actions(batch)).await?;
@@ -46,7 +46,7 @@ impl Dispatcher {
                 return reply(&report(request, screen.scale, found)?);
             };
             (screen.pointer, restored) = (pointer, found.lifecycle);
-            steps = batch_of(request, request.step(screen)?, &record.settings)?;
+            steps = batch_of(request, screen, &record.settings)?;
         }
         let mut ran = run(call, &steps).await?;
         ran.lifecycle = ran.lifecycle.or(restored);
@@ -55,10 +55,12 @@ impl Dispatcher {
 }
 
 /// The action comes first. Of the looks that follow it, those are left out that the policy would deny or hold.
-fn batch_of(request: &Computer, action: Option<Step>, settings: &Settings) -> Result<Vec<Step>, Error> {
-    let picture = Some(request.picture()?).filter(|_| request.screenshot != Some(false));
+fn batch_of(request: &Computer, screen: Screen, settings: &Settings) -> Result<Vec<Step>, Error> {
+    let action = request.step(screen)?;
+    let picture = Some(request.picture(screen)?).filter(|_| request.screenshot != Some(false));
     let cursor = Step::from(Action::Cursor(NoFields {}));
-    let first = action.or(picture.clone().filter(|_| request.name().is_ok_and(|(_, name)| name == "screenshot")));
+    let first = action
+        .or(picture.clone().filter(|_| request.name().is_ok_and(|(_, name)| matches!(name, "screenshot" | "zoom"))));
     let first = first.unwrap_or(cursor.clone());
     let looks = picture.into_iter().chain([cursor, Action::Tabs(NoFields {}).into()]);
     let looks = looks.filter(|look| *look != first && settings.ruling(look.action.kind()) == Ruling::Allow);

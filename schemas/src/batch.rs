@@ -25,6 +25,9 @@ pub struct Batch {
     /// Gets the batch's outcome as a `batch.completed` event.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub webhook: Option<crate::Webhook>,
+    /// A name of your choice, by which `interrupt` finds it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tag: Option<String>,
     /// Drover's own: nobody waits for the reply.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[schemars(skip)]

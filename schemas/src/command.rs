@@ -30,6 +30,7 @@ pub enum SessionCommand {
     Update(UpdateSession),
     Actions(Batch),
     Confirm(crate::Confirm),
+    Interrupt(crate::Interrupt),
     Pause,
     Resume,
     Release,
@@ -62,6 +63,15 @@ impl SessionCommand {
     /// Whether an ended session still takes it.
     pub fn outlives_session(&self) -> bool {
         matches!(self, Self::Tidy)
+    }
+
+    /// The name by which `interrupt` finds it.
+    pub fn tag(&self) -> Option<&str> {
+        match self {
+            Self::Actions(batch) => batch.tag.as_deref(),
+            Self::Exec(exec) => exec.tag.as_deref(),
+            _ => None,
+        }
     }
 
     /// How long the caller allows it, its wait in the queue included.

@@ -14,7 +14,7 @@ use crate::{
 const WHEEL_CLICK: f64 = 100.0;
 const LONGEST_SECONDS: f64 = 300.0;
 const ANTHROPIC: &str = "key hold_key type cursor_position mouse_move left_mouse_down left_mouse_up left_click \
-    left_click_drag right_click middle_click double_click triple_click scroll wait screenshot";
+    left_click_drag right_click middle_click double_click triple_click scroll wait screenshot zoom";
 const OPENAI: &str = "click double_click drag keypress move screenshot scroll type wait";
 
 /// One action as the model gave it, and how to show the screen after it.
@@ -49,8 +49,8 @@ pub struct Input {
     scroll_amount: Option<u16>,
     /// Seconds.
     duration: Option<f64>,
-    /// Of `zoom`, which is not supported.
-    region: Option<Value>,
+    /// What `zoom` shows: left, top, right and bottom.
+    region: Option<[f64; 4]>,
     /// The name of an action in OpenAI's shape.
     r#type: Option<String>,
     x: Option<f64>,
@@ -124,6 +124,19 @@ impl Screen {
         Ok(Point { x: (x / self.scale).round().min(width - 1.0), y: (y / self.scale).round().min(height - 1.0) })
     }
 
+    /// A region of the picture in CSS pixels, and the scale at which it fills a picture of the screen's size.
+    fn magnified(self, [left, top, right, bottom]: [f64; 4]) -> Result<([u32; 4], f64), Error> {
+        if right - left < 1.0 || bottom - top < 1.0 {
+            return Err(Error::invalid("region: is left, top, right and bottom, and must not be empty"));
+        }
+        let (width, height) = (f64::from(self.viewport.width), f64::from(self.viewport.height));
+        let Point { x, y } = self.point([left, top])?;
+        self.point([right - 1.0, bottom - 1.0])?;
+        let (right, bottom) = ((right / self.scale).round().min(width), (bottom / self.scale).round().min(height));
+        let fit = (width / (right - x)).min(height / (bottom - y)) * self.scale;
+        Ok(([x, y, right, bottom].map(|edge| edge as u32), fit.clamp(0.01, 16.0)))
+    }
+
     fn point_or_pointer(self, given: Option<[f64; 2]>) -> Result<Point, Error> {
         given.map_or(Ok(self.pointer), |given| self.point(given))
     }
@@ -152,9 +165,13 @@ impl Computer {
     }
 
     /// The action that takes the picture.
-    pub fn picture(&self) -> Result<Step, Error> {
+    pub fn picture(&self, screen: Screen) -> Result<Step, Error> {
         let Self { max_width, format, quality, cursor, .. } = self;
-        let shot = json!({"action": "screenshot", "maxWidth": max_width, "format": format, "quality": quality, "cursor": cursor});
+        let (region, scale) = self.input.region.map(|region| screen.magnified(region)).transpose()?.unzip();
+        let shot = json!({
+            "action": "screenshot", "maxWidth": max_width, "format": format, "quality": quality, "cursor": cursor,
+            "region": region, "scale": scale,
+        });
         decode::from_value(shot)
     }
 
@@ -247,7 +264,7 @@ impl Input {
                 json!({"action": "key", "keys": need(&mut self.text, "text")?, "holdMs": self.milliseconds()?})
             }
             "wait" => json!({"action": "wait", "ms": self.milliseconds()?}),
-            "zoom" => return Err(ErrorCode::NotSupported.because("Drover does not support `zoom`: leave it disabled")),
+            "zoom" => need(&mut self.region, "region").map(|_| Value::Null)?,
             _ => return Err(unknown("action", name, ANTHROPIC)),
         })
     }

@@ -18,6 +18,7 @@ mod event_data;
 mod handover;
 mod headers;
 mod ids;
+mod interrupt;
 mod job;
 mod job_routes;
 mod job_run;
@@ -46,6 +47,7 @@ pub use event_data::{AttentionData, BatchData, CommandData, DownloadData, Sessio
 pub use handover::{HandOver, Reason, SessionUrls};
 pub use headers::Headers;
 pub use ids::{JobId, Name, Namespace, SessionId, SessionRef, WorkerId};
+pub use interrupt::{Interrupt, Interrupted};
 pub use job::*;
 pub use job_run::{RunId, RunReport};
 pub use limits::Limits;

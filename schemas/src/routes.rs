@@ -12,6 +12,7 @@ pub(crate) static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
         sessions(),
         crate::policy::routes(),
         crate::handover::routes(),
+        crate::interrupt::routes(),
         crate::bulk::routes(),
         crate::computer::routes(),
         crate::shell::routes(),

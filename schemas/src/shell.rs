@@ -115,6 +115,9 @@ pub struct Exec {
     pub stream: Option<bool>,
     /// With `false` it starts as in a new session, and its folder and variables are not kept.
     pub shell: Option<bool>,
+    /// A name of your choice, by which `interrupt` finds it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tag: Option<String>,
 }
 
 impl Exec {

@@ -8,6 +8,7 @@ use reqwest::{Method, RequestBuilder, Response};
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::{Map, Value, json};
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 
 use super::{
     render::{self, LARGEST_FILE},
@@ -16,28 +17,37 @@ use super::{
 use crate::client::{Client, is_refusal, path_of};
 
 const ASK_EVERY: Duration = Duration::from_millis(300);
+/// How long a cancelled call goes on trying to stop its command.
+pub const STOPPING: Duration = Duration::from_secs(30);
 
 struct Session<'a> {
     client: &'a Client,
     path: String,
     /// It is created if it does not exist.
     is_default: bool,
+    cancel: &'a CancellationToken,
 }
 
-pub async fn call(client: &Client, name: Name, mut arguments: Map<String, Value>) -> anyhow::Result<CallToolResult> {
+/// After `cancel`, a batch or a shell command is interrupted.
+pub async fn call(
+    client: &Client,
+    name: Name,
+    mut arguments: Map<String, Value>,
+    cancel: &CancellationToken,
+) -> anyhow::Result<CallToolResult> {
     let given = arguments.remove("session").unwrap_or(DEFAULT_SESSION.into());
     let given = given.as_str().context("invalid_request: `session` must be a string")?;
     let is_default = given == DEFAULT_SESSION && !matches!(name, Name::ReleaseSession | Name::WaitForHandback);
-    let session = Session { client, path: path_of("sessions", given)?, is_default };
+    let session = Session { client, path: path_of("sessions", given)?, is_default, cancel };
     let mut arguments = Value::Object(arguments);
     let text = match name {
-        Name::Actions => return session.batch(&arguments).await,
-        Name::Elements => return session.batch(&json!({"action": "elements"})).await,
+        Name::Actions => return session.batch(arguments).await,
+        Name::Elements => return session.batch(json!({"actions": [{"action": "elements"}]})).await,
         Name::Screenshot => {
             arguments["action"] = "screenshot".into();
-            return session.batch(&arguments).await;
+            return session.batch(json!({"actions": [arguments]})).await;
         }
-        Name::Exec => return Ok(render::exec(&session.post("/exec", &arguments).await?)),
+        Name::Exec => return Ok(render::exec(&session.post_until_cancelled("/exec", arguments).await?)),
         Name::ReadFile => return session.read_file(&arguments).await,
         Name::ListFiles => {
             let list = session.send(Method::GET, "/files", |it| it.query(&arguments).query(&[("list", 1)])).await?;
@@ -91,8 +101,25 @@ impl Session<'_> {
         Ok(self.send(Method::POST, rest, |request| request.json(body)).await?.json().await?)
     }
 
-    async fn batch(&self, body: &Value) -> anyhow::Result<CallToolResult> {
-        let mut result = render::batch(&self.post("/actions", body).await?);
+    /// An `interrupt` may overtake its command, so it is repeated until that has been answered.
+    async fn post_until_cancelled(&self, rest: &str, mut body: Value) -> anyhow::Result<Value> {
+        let tag = json!(format!("mcp-{:032x}", rand::random::<u128>()));
+        body["tag"] = tag.clone();
+        let interrupting = async {
+            self.cancel.cancelled().await;
+            loop {
+                let _ = self.client.post(&format!("{}/interrupt", self.path), &json!({"tag": tag})).await;
+                tokio::time::sleep(ASK_EVERY).await;
+            }
+        };
+        tokio::select! {
+            reply = self.post(rest, &body) => reply,
+            never = interrupting => never,
+        }
+    }
+
+    async fn batch(&self, body: Value) -> anyhow::Result<CallToolResult> {
+        let mut result = render::batch(&self.post_until_cancelled("/actions", body).await?);
         // The actions have run, so their results must get through even if this fails.
         let record = self.client.get(&self.path).await.unwrap_or_default();
         result.content.extend(render::attention(&record).map(ContentBlock::text));
@@ -118,7 +145,9 @@ impl Session<'_> {
             match render::attention(&record) {
                 None if record["endedAt"].is_string() => bail!("session_ended: the session has ended"),
                 None => return Ok("The session is yours again. Call `elements` to see where it is.".into()),
-                Some(waiting) if deadline <= Instant::now() => return Ok(format!("Not yet. {waiting}")),
+                Some(waiting) if deadline <= Instant::now() || self.cancel.is_cancelled() => {
+                    return Ok(format!("Not yet. {waiting}"));
+                }
                 Some(_) => tokio::time::sleep(ASK_EVERY).await,
             }
         }

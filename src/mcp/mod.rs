@@ -13,7 +13,7 @@ use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
     model::{
         CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
-        PaginatedRequestParams, ServerCapabilities, ServerInfo,
+        PaginatedRequestParams, ServerCapabilities, ServerConfig,
     },
     service::{RequestContext, ServerInitializeError},
 };
@@ -30,8 +30,8 @@ const INSTRUCTIONS: &str = "Drover gives you real Chrome sessions that keep thei
 struct Server(Arc<Finder>);
 
 impl ServerHandler for Server {
-    fn get_info(&self) -> ServerInfo {
-        ServerInfo::new(ServerCapabilities::builder().enable_tools().build())
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("drover", env!("CARGO_PKG_VERSION")))
             .with_instructions(INSTRUCTIONS)
     }
@@ -52,9 +52,18 @@ impl ServerHandler for Server {
         let (name, tool) = tools::find(&request.name).map_err(|why| ErrorData::invalid_params(why, None))?;
         let call = async {
             let arguments = tools::checked(tool, request.arguments.unwrap_or_default())?;
-            calls::call(&*self.0.client().await?, name, arguments).await
+            let client = self.0.client().await?;
+            anyhow::ensure!(!context.ct.is_cancelled(), "the call was cancelled");
+            calls::call(&client, name, arguments, &context.ct).await
         };
-        let outcome = context.ct.run_until_cancelled(call).await.context("the call was cancelled").flatten();
+        let given_up = async {
+            context.ct.cancelled().await;
+            tokio::time::sleep(calls::STOPPING).await;
+        };
+        let outcome = tokio::select! {
+            outcome = call => outcome,
+            () = given_up => Err(anyhow::anyhow!("the call was cancelled")),
+        };
         // As a result, and not as an error of the protocol, so that the model reads it.
         Ok(outcome.unwrap_or_else(|error| CallToolResult::error(vec![ContentBlock::text(format!("{error:#}"))])).into())
     }

@@ -133,11 +133,14 @@ impl Masks {
         Ok(())
     }
 
-    /// Something that puts `%name%` in the place of each value in a text.
-    pub fn masker(&self) -> impl Fn(&str) -> String {
+    /// Something that gives each place where a text shows a value, with the value's name and number. Places may overlap.
+    pub fn finder(&self) -> impl Fn(&str) -> Vec<(Range<usize>, String, usize)> + use<> {
+        let names: Vec<_> = self.0.iter().map(|(name, _)| name.clone()).collect();
         let mut by_head: HashMap<_, Vec<_>> = HashMap::new();
-        for (name, print) in self.0.iter().flat_map(|(name, prints)| prints.iter().map(move |it| (name, *it))) {
-            by_head.entry((print.0, print.1.min(HEAD), print.2)).or_default().push((name, print));
+        for (number, (_, prints)) in self.0.iter().enumerate() {
+            for print in prints {
+                by_head.entry((print.0, print.1.min(HEAD), print.2)).or_default().push((number, *print));
+            }
         }
         move |text| {
             let is_cut = |&(at, _): &(usize, &str)| !text[..at].ends_with('\\');
@@ -147,16 +150,26 @@ impl Masks {
                 let plain = Plain::new(text, bare, unescape);
                 for (start, length) in (0..plain.places.len()).flat_map(|at| (1..=HEAD).map(move |size| (at, size))) {
                     let prints = plain.hash(start, length).and_then(|head| by_head.get(&(bare, length, head as u16)));
-                    for (name, print) in prints.into_iter().flatten() {
-                        found.extend(plain.find(text, &cuts, start, *print).map(|place| (place, name)));
+                    for &(number, print) in prints.into_iter().flatten() {
+                        let place = plain.find(text, &cuts, start, print);
+                        found.extend(place.map(|place| (place, names[number].clone(), number)));
                     }
                 }
             }
-            found.sort_by_key(|(place, _)| (place.start, std::cmp::Reverse(place.end)));
+            found
+        }
+    }
+
+    /// Something that puts `%name%` in the place of each value in a text, for good.
+    pub fn masker(&self) -> impl Fn(&str) -> String + use<> {
+        let find = self.finder();
+        move |text| {
+            let mut found = find(text);
+            found.sort_by_key(|(place, ..)| (place.start, std::cmp::Reverse(place.end)));
             let (mut masked, mut done) = (String::new(), 0);
-            for (place, name) in found {
+            for (place, name, _) in found {
                 if place.start >= done {
-                    masked.extend([&text[done..place.start], "%", name, "%"]);
+                    masked.extend([&text[done..place.start], "%", &name, "%"]);
                 }
                 done = done.max(place.end);
             }

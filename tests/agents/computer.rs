@@ -59,6 +59,21 @@ async fn both_shapes_act_in_the_pixels_of_the_scaled_picture() {
     }
     assert_eq!(session.evaluate("[document.activeElement.value, scrollY]").await, json!(["Tea 東京!", 400]));
     assert_eq!(computer(json!({"action": "cursor_position"})).await["cursor"], json!({"x": 1.0, "y": 2.0}));
+
+    let mark = "<div style='position: fixed; left: 400px; top: 200px; width: 160px; height: 160px; background: #00f'>";
+    session.evaluate(&format!("document.body.insertAdjacentHTML('beforeend', `{mark}`)")).await;
+    let zoom = json!({"action": "zoom", "region": [200, 100, 280, 180], "maxWidth": 640});
+    let reply = session.command("computer", zoom).await.ok();
+    assert_eq!([&reply["width"], &reply["height"], &reply["scale"]], [&json!(360), &json!(360), &json!(0.5)]);
+    let corners = format!(
+        "createImageBitmap(new Blob([Uint8Array.from(atob({}), (it) => it.charCodeAt())])).then((image) => {{
+          const canvas = new OffscreenCanvas(360, 360).getContext('2d');
+          canvas.drawImage(image, 0, 0);
+          return [image.width, ...[1, 358].map((at) => canvas.getImageData(at, at, 1, 1).data.join()), scrollY];
+        }})",
+        reply["screenshot"]
+    );
+    assert_eq!(session.evaluate(&corners).await, json!([360, "0,0,255,255", "0,0,255,255", 400]));
 }
 
 #[tokio::test]
@@ -75,7 +90,10 @@ async fn what_cannot_be_mapped_is_refused_and_the_policy_holds() {
         (json!({"action": "wait", "duration": -1}), "invalid_request", "duration"),
         (json!({"type": "wait", "maxWidth": 0}), "invalid_request", "maxWidth"),
         (json!({"type": "wait", "maxwidth": 9}), "invalid_request", "`maxWidth`"),
-        (json!({"action": "zoom", "region": [0, 0, 9, 9]}), "not_supported", "zoom"),
+        (json!({"action": "zoom"}), "invalid_request", "`region`"),
+        (json!({"action": "zoom", "region": [9, 0, 9, 9]}), "invalid_request", "empty"),
+        (json!({"action": "zoom", "region": [0, 0, 641, 9], "maxWidth": 640}), "out_of_viewport", "640×360"),
+        (json!({"action": "screenshot", "region": [0, 0, 9, 9]}), "invalid_request", "takes no `region`"),
     ] {
         let message = session.command("computer", action).await.error(code);
         assert!(message.contains(words), "{message}");

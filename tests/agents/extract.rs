@@ -23,14 +23,18 @@ async fn extracted_data_fits_its_schema_or_is_an_error() {
     let sent = &request["response_format"]["json_schema"]["schema"];
     assert_eq!((&sent["$defs"], &sent["properties"]["data"]["items"]), (&schema["$defs"], &schema["items"]));
 
-    for (answer, place) in [(json!({"data": [{"price": "4"}]}), "/0/price"), (json!([{"price": 4}]), "`data`")] {
+    for (answer, place) in [
+        (json!({"data": [{"price": "4"}]}), "(`data/0/price`: want number, but got string)"),
+        (json!([{"price": 4}]), "`data`"),
+    ] {
         model.says(answer);
         let failure = session.fails(extract(&schema), "invalid_model_answer").await;
         assert!(failure["error"].as_str().unwrap().contains(place), "{failure}");
     }
 
     let (mistyped, outside) = (json!({"type": "list"}), json!({"$ref": site.url("/schema.json")}));
-    session.fails(extract(&mistyped), "invalid_value").await;
+    let failure = session.fails(extract(&mistyped), "invalid_value").await;
+    assert!(failure["error"].as_str().unwrap().contains("(`schema/type`: value must be one of"), "{failure}");
     assert!(session.command("actions", extract(&outside)).await.error("invalid_request").contains("own parts"));
     session.fails(json!({"action": "extract", "instruction": "prices"}), "payload_too_large").await;
     assert_eq!((model.requests().len(), site.hits("/schema.json")), (3, 0));

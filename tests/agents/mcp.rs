@@ -6,8 +6,8 @@ use drover_testkit::axum::{http::header::SET_COOKIE, response::Html, routing::po
 use drover_testkit::{Fleet, Site, drover_binary, within};
 use rmcp::{
     RoleClient, ServiceExt,
-    model::{CallToolRequestParams, CallToolResult},
-    service::RunningService,
+    model::{CallToolRequest, CallToolRequestParams, CallToolResult},
+    service::{PeerRequestOptions, RunningService},
 };
 use serde_json::{Value, json};
 use tokio::process::{Child, Command};
@@ -33,6 +33,17 @@ impl Agent {
     async fn call(&self, tool: &'static str, arguments: Value) -> CallToolResult {
         let request = CallToolRequestParams::new(tool).with_arguments(serde_json::from_value(arguments).unwrap());
         within(tool, self.client.call_tool(request)).await.unwrap()
+    }
+
+    /// Cancels a call once `begun` is ready.
+    async fn cancel(&self, tool: &'static str, arguments: Value, begun: impl Future) {
+        let request = CallToolRequestParams::new(tool).with_arguments(serde_json::from_value(arguments).unwrap());
+        let sent = self
+            .client
+            .send_cancellable_request(CallToolRequest::new(request).into(), PeerRequestOptions::no_options());
+        let call = sent.await.unwrap();
+        begun.await;
+        call.cancel(None).await.unwrap();
     }
 
     async fn ok(&self, tool: &'static str, arguments: Value) -> String {
@@ -125,4 +136,34 @@ async fn it_finds_a_running_fleet_hands_over_and_cannot_lift_a_sessions_limits()
     assert!(agent.ok("release_session", json!({"session": "second"})).await.contains("COMPLETED"));
     agent.leave().await;
     assert_eq!(session.get().await["status"], "RUNNING");
+}
+
+#[tokio::test]
+async fn a_cancelled_call_frees_the_session_and_an_interrupt_stops_only_what_has_its_tag() {
+    let (fleet, site) = (Fleet::start(&["--workers", "1"]).await, Site::pages(&[("/begun", ""), ("/other", "")]).await);
+    let agent = Agent::start(fleet.state_home()).await;
+    let session = fleet.create(json!({"name": "mcp", "shell": true})).await;
+    let slow = |path| {
+        let wait = json!({"action": "wait", "expression": "window.never", "timeoutMs": 600_000});
+        json!([{"action": "goto", "url": site.url(path)}, wait, {"action": "goto", "url": site.url("/late")}])
+    };
+    agent.cancel("actions", json!({"actions": slow("/begun")}), site.wait_for("/begun")).await;
+    let path = format!("/v1/sessions/{}/files/wait?pattern=begun&timeoutMs=60000", session.id);
+    let begun = async { fleet.get(&path).await.ok() };
+    agent.cancel("exec", json!({"command": "touch begun; sleep 600", "timeoutMs": 600_000}), begun).await;
+    assert!(agent.ok("exec", json!({"command": "ls"})).await.contains("begun"));
+
+    let interrupt = async |tag| session.command("interrupt", json!({"tag": tag})).await.ok()["interrupted"] == 1;
+    let (running, ()) =
+        tokio::join!(session.command("actions", json!({"actions": slow("/other"), "tag": "a"})), async {
+            site.wait_for("/other").await;
+            let queued = session.command("actions", json!({"actions": slow("/late"), "tag": "b"}));
+            let (queued, ()) =
+                tokio::join!(queued, within("the queued batch", async { while !interrupt("b").await {} }));
+            assert!(queued.error("busy").contains("interrupted"));
+            assert!(!interrupt("c").await && interrupt("a").await);
+        });
+    assert_eq!(running.ok()["results"].as_array().unwrap().last().unwrap()["code"], "interrupted");
+    assert!(!interrupt("a").await && site.hits("/late") == 0);
+    agent.leave().await;
 }

@@ -77,6 +77,7 @@ impl Tour {
             ("update", json!({"viewport": {"width": 400, "height": 300}, "confirmActions": []})),
             ("computer", json!({"action": "left_click", "coordinate": [300, 200]})),
             ("extend", json!({"seconds": 5})),
+            ("interrupt", json!({"tag": "none"})),
             ("handover", json!({"reason": "Sign in"})),
             ("get", json!({})),
             ("handback", json!({})),

@@ -1,6 +1,6 @@
 //! Looks at the current tab between actions: for a CAPTCHA, and for what a ref names. Nothing here changes the page.
 
-use std::{pin::pin, time::Duration};
+use std::{ops::Range, pin::pin, time::Duration};
 
 use drover_schemas::{Captcha, CaptchaKind};
 use serde::Deserialize;
@@ -119,8 +119,9 @@ impl Browser {
         self.model().secrets.named.add(text);
     }
 
-    /// `text` without what was lately typed into password and card fields.
-    pub fn without_secrets(&self, text: String) -> String {
-        self.model().secrets.hide(text)
+    /// Something that finds what was lately typed into password and card fields: each place, and the secret's number.
+    pub fn secret_finder(&self) -> impl Fn(&str) -> Vec<(Range<usize>, usize)> + use<> {
+        let typed = self.model().secrets.typed.clone();
+        move |text| typed.places_in(text)
     }
 }

@@ -86,7 +86,17 @@ async fn frame_shot(page: &Page<'_>, shot: &Screenshot) -> Outcome<(Area, Area)>
             let locator = Locator::new(page, selector)?;
             Some(page.persist(|| corners(&locator)).await?)
         }
-        None if !shot.full_page && shot.max_width.is_none_or(|most| most >= viewport.width) => {
+        None if shot.region.is_some_and(|[.., right, bottom]| right > viewport.width || bottom > viewport.height) => {
+            return Err(Failure::invalid(format!(
+                "`region` is outside the viewport of {}×{}.",
+                viewport.width, viewport.height
+            )));
+        }
+        None if shot.region.is_some() => shot
+            .region
+            .map(|edges| edges.map(f64::from))
+            .map(|[left, top, x, y]| vec![Point { x: left, y: top }, Point { x, y }]),
+        None if !shot.full_page && shot.scale.is_none() && shot.max_width.is_none_or(|most| most >= viewport.width) => {
             let view = Area { x: 0.0, y: 0.0, width: viewport.width.into(), height: viewport.height.into() };
             return Ok((view, view));
         }
@@ -103,20 +113,21 @@ pub(super) async fn screenshot(page: &Page<'_>, shot: &Screenshot) -> Outcome {
         ImageFormat::Webp => (CaptureScreenshotFormat::Webp, "image/webp", 16_383.0),
     };
     let (area, view) = frame_shot(page, shot).await?;
-    let scale = shot.max_width.map_or(1.0, |most| (f64::from(most) / area.width).min(1.0));
+    let wanted = shot.scale.unwrap_or(1.0);
+    let scale = shot.max_width.map_or(wanted, |most| (f64::from(most) / area.width).min(wanted));
     let (width, height) = ((area.width * scale).round(), (area.height * scale).round());
     if width * height > MOST_PIXELS || width.max(height) > longest_side {
         let message =
             format!("A picture of {width}×{height} is too large for {mime_type}. Scale it down with `maxWidth`.");
         return Err(Failure::new(ActionCode::PayloadTooLarge, message));
     }
-    if height < 1.0 {
-        return Err(Failure::invalid("`maxWidth` leaves the picture less than one pixel high."));
+    if width.min(height) < 1.0 {
+        return Err(Failure::invalid("`maxWidth` or `scale` leaves the picture less than one pixel."));
     }
     let capture = CaptureScreenshotParams {
         format: Some(format),
         quality: shot.quality.filter(|_| shot.format != ImageFormat::Png).map(i64::from),
-        clip: (area != view || scale < 1.0).then_some(Viewport {
+        clip: (area != view || scale != 1.0).then_some(Viewport {
             x: area.x,
             y: area.y,
             width: area.width,

@@ -35,18 +35,22 @@ impl Instruct {
         Some(self.variables.as_ref()?.0.get(name)?.expose())
     }
 
-    /// The place of each `%name%` in `text`, and its value if it has one. A URL's escapes, such as `%C3%A9`, are none.
+    /// Whether a word between two `%` reads as a name. One between a URL's escapes, as in `%C3%A9`, does not.
+    pub fn is_name(word: &str) -> bool {
+        let is_hex = word.len() >= 2 && word.bytes().take(2).all(|byte| byte.is_ascii_hexdigit());
+        let is_escape = is_hex && (word.len() == 2 || word.as_bytes()[1].is_ascii_digit());
+        word.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_') && !is_escape
+    }
+
+    /// The place of each `%name%` in `text`, and its value if it has one.
     pub fn placeholders<'a>(&'a self, text: &str) -> Vec<(Range<usize>, Option<&'a str>)> {
         let (mut found, mut from) = (Vec::new(), 0);
         while let Some(start) = text[from..].find('%').map(|at| from + at) {
             let rest = &text[start + 1..];
             let name = &rest[..rest.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(rest.len())];
             let value = self.value_of(name);
-            let is_hex = name.len() >= 2 && name.bytes().take(2).all(|byte| byte.is_ascii_hexdigit());
-            let is_escape = is_hex && (name.len() == 2 || name.as_bytes()[1].is_ascii_digit());
-            let is_name = name.starts_with(|first: char| !first.is_ascii_digit()) && !is_escape;
             from = start + 1;
-            if rest[name.len()..].starts_with('%') && (is_name || value.is_some()) {
+            if rest[name.len()..].starts_with('%') && (Self::is_name(name) || value.is_some()) {
                 from += name.len() + 1;
                 found.push((start..from, value));
             }

@@ -99,6 +99,11 @@ fields! {
         pub max_width: Option<u32>,
         /// The element to show, in place of the viewport.
         pub selector: Option<String>,
+        /// The part of the viewport to show: left, top, right and bottom.
+        pub region: Option<[u32; 4]>,
+        /// The picture's pixels for one CSS pixel, before `maxWidth`. 1 unless given.
+        #[schemars(range(min = 0.01, max = 16))]
+        pub scale: Option<f64>,
         /// Draws the pointer.
         #[serde(default)]
         pub cursor: bool,
@@ -161,7 +166,11 @@ impl Validate for Wait {
 
 impl Validate for Screenshot {
     fn validate(&self) -> Result<(), Refusal> {
-        require(!(self.full_page && self.selector.is_some()), "give `fullPage` or `selector`, but not both")?;
+        let areas = u8::from(self.full_page) + u8::from(self.selector.is_some()) + u8::from(self.region.is_some());
+        require(areas <= 1, "give only one of `fullPage`, `selector` and `region`")?;
+        let is_area = self.region.is_none_or(|[left, top, right, bottom]| left < right && top < bottom);
+        require(is_area, "`region` is left, top, right and bottom, and must not be empty")?;
+        require(self.scale.is_none_or(|it| (0.01..=16.0).contains(&it)), "`scale` must be from 0.01 to 16")?;
         within(self.quality, 0..=100, "`quality` must be from 0 to 100")?;
         require(self.max_width != Some(0), "`maxWidth` must be at least 1")
     }

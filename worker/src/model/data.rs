@@ -1,10 +1,16 @@
 //! The question of an `extract`, and checking its answer against the caller's schema.
 
-use boon::{Compiler, SchemaIndex, Schemas, UrlLoader};
-use drover_schemas::action::ActionCode;
-use serde_json::{Map, Value, json};
+use std::collections::BTreeSet;
 
-use super::{Failure, Question, wrong_answer};
+use boon::{CompileError, Compiler, SchemaIndex, Schemas, UrlLoader, ValidationError};
+use drover_schemas::action::ActionCode;
+use serde_json::{Map, Number, Value, json};
+
+use super::{
+    Failure, Question,
+    veil::{Syntax, Veil},
+    wrong_answer,
+};
 
 const PLACE: &str = "http://schema.invalid/schema.json";
 
@@ -17,6 +23,20 @@ impl UrlLoader for NoLoader {
     }
 }
 
+/// The value of `content`.
+#[derive(serde::Deserialize)]
+pub struct Reading {
+    url: String,
+    title: String,
+    content: String,
+}
+
+impl Reading {
+    pub fn texts(&self) -> [&str; 3] {
+        [&self.url, &self.title, &self.content]
+    }
+}
+
 /// What the data must fit.
 pub struct Mould {
     schema: Value,
@@ -24,8 +44,18 @@ pub struct Mould {
     root: SchemaIndex,
 }
 
-fn one_line(error: impl std::fmt::Display) -> String {
-    format!("{error:#}").replace(PLACE, "").split_whitespace().collect::<Vec<_>>().join(" ").chars().take(500).collect()
+/// Each place that does not fit, as a JSON pointer, and why.
+fn misfits(error: &ValidationError) -> Vec<(String, String)> {
+    match error.causes.is_empty() {
+        true => vec![(error.instance_location.to_string(), error.kind.to_string())],
+        false => error.causes.iter().flat_map(misfits).collect(),
+    }
+}
+
+/// The first few misfits of the thing called `whole`.
+fn in_words(whole: &str, misfits: &[(String, String)]) -> String {
+    let said = misfits.iter().take(3).map(|(place, why)| format!("`{whole}{place}`: {why}"));
+    said.collect::<Vec<_>>().join("; ").chars().take(500).collect()
 }
 
 impl Mould {
@@ -33,16 +63,34 @@ impl Mould {
         let (schema, mut compiler, mut compiled) =
             (Value::Object(schema.unwrap_or_default()), Compiler::new(), Schemas::new());
         compiler.use_loader(Box::new(NoLoader));
-        let wrong = |error| (ActionCode::InvalidValue, format!("`schema` is no JSON Schema: {}", one_line(error)));
+        let wrong = |error| {
+            let why = match error {
+                CompileError::ValidationError { src, .. } => in_words("schema", &misfits(&src)),
+                other => other.to_string().replace(PLACE, "schema").chars().take(500).collect(),
+            };
+            (ActionCode::InvalidValue, format!("`schema` is no JSON Schema ({why})"))
+        };
         compiler.add_resource(PLACE, schema.clone()).map_err(wrong)?;
         let root = compiler.compile(PLACE, &mut compiled).map_err(wrong)?;
         Ok(Self { schema, compiled, root })
     }
 
     /// The data goes under `data`, because endpoints want an object at the top.
-    pub fn question(&self, page: Value, instruction: &str) -> Question {
+    pub fn question(&self, page: &Reading, instruction: &str, veil: &mut Veil) -> Question {
+        let content = veil.hide(&page.content, Syntax::Markdown);
+        let [title, url, instruction] =
+            [&page.title, &page.url, instruction].map(|text| veil.hide(text, Syntax::Plain));
+        let page = json!({"url": url, "title": title, "content": content});
         let mut data = self.schema.clone();
-        repoint(&mut data);
+        each_schema(&mut data, &mut |schema| {
+            repoint(schema);
+            let texts = ["title", "description", "const", "enum", "default", "examples"];
+            let given = schema.iter_mut().filter(|(keyword, _)| texts.contains(&keyword.as_str()));
+            given.for_each(|(_, value)| hide_strings(value, veil));
+        });
+        if !veil.hides_nothing() {
+            each_schema(&mut data, &mut admit_placeholders);
+        }
         let mut schema = json!({"type": "object", "required": ["data"], "additionalProperties": false});
         for keyword in ["$defs", "definitions", "$schema", "$id"] {
             if let Some(value) = data.as_object_mut().and_then(|data| data.shift_remove(keyword)) {
@@ -59,23 +107,117 @@ impl Mould {
         }
     }
 
-    pub fn data(&self, mut answer: Value) -> Result<Value, Failure> {
-        let data = answer.get_mut("data").ok_or_else(|| wrong_answer("has no `data`"))?.take();
-        let misfit = self.compiled.validate(&data, self.root).err().map(one_line);
-        misfit.map_or(Ok(data), |why| Err(wrong_answer(format_args!("does not fit `schema` ({why})"))))
+    /// The answer's data, with what the veil hid back in it.
+    pub fn data(&self, mut answer: Value, veil: &Veil) -> Result<Value, Failure> {
+        let mut data = answer.get_mut("data").ok_or_else(|| wrong_answer("has no `data`"))?.take();
+        let mut lifted = BTreeSet::new();
+        lift(&mut data, String::new(), veil, &mut lifted)?;
+        // A model can give a number that it did not see only as a string.
+        for (place, _) in self.misfits_of(&data).iter().filter(|(place, _)| lifted.contains(place)) {
+            if let Some(value) = data.pointer_mut(place)
+                && let Some(number) = value.as_str().and_then(|text| text.parse::<Number>().ok())
+            {
+                *value = number.into();
+            }
+        }
+        let mut misfits = self.misfits_of(&data);
+        for (_, why) in misfits.iter_mut().filter(|(place, _)| lifted.contains(place)) {
+            *why = "not with the hidden text in the place of its placeholder".into();
+        }
+        misfits.dedup();
+        match misfits.is_empty() {
+            true => Ok(data),
+            false => Err(wrong_answer(format_args!("does not fit `schema` ({})", in_words("data", &misfits)))),
+        }
+    }
+
+    fn misfits_of(&self, data: &Value) -> Vec<(String, String)> {
+        self.compiled.validate(data, self.root).err().iter().flat_map(misfits).collect()
     }
 }
 
-/// Has each `$ref` follow its target to under `data`. Definitions stay at the top.
-fn repoint(schema: &mut Value) {
+/// Lifts the veil from each string and key, and notes the places of the strings that had a placeholder.
+fn lift(value: &mut Value, place: String, veil: &Veil, lifted: &mut BTreeSet<String>) -> Result<(), Failure> {
+    match value {
+        Value::String(text) => {
+            let given = std::mem::replace(text, veil.lift(text)?);
+            lifted.extend((given != *text).then_some(place));
+        }
+        Value::Array(items) => {
+            for (index, item) in items.iter_mut().enumerate() {
+                lift(item, format!("{place}/{index}"), veil, lifted)?;
+            }
+        }
+        Value::Object(fields) => {
+            for (key, mut field) in std::mem::take(fields) {
+                let key = veil.lift(&key)?;
+                lift(&mut field, format!("{place}/{}", key.replace('~', "~0").replace('/', "~1")), veil, lifted)?;
+                fields.insert(key, field);
+            }
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+fn hide_strings(value: &mut Value, veil: &mut Veil) {
+    match value {
+        Value::String(text) => *text = veil.hide(text, Syntax::Plain),
+        Value::Array(items) => items.iter_mut().for_each(|item| hide_strings(item, veil)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| hide_strings(field, veil)),
+        _ => {}
+    }
+}
+
+/// Visits a schema and those within it, the inner ones first.
+fn each_schema(schema: &mut Value, visit: &mut impl FnMut(&mut Map<String, Value>)) {
+    match schema {
+        Value::Array(items) => items.iter_mut().for_each(|item| each_schema(item, visit)),
+        Value::Object(fields) => {
+            for (keyword, value) in fields.iter_mut() {
+                match (keyword.as_str(), value) {
+                    ("const" | "enum" | "default" | "examples", _) => {}
+                    (
+                        "properties" | "patternProperties" | "dependentSchemas" | "$defs" | "definitions",
+                        Value::Object(named),
+                    ) => {
+                        named.values_mut().for_each(|inner| each_schema(inner, visit));
+                    }
+                    (_, inner) => each_schema(inner, visit),
+                }
+            }
+            visit(fields);
+        }
+        _ => {}
+    }
+}
+
+/// Has a `$ref` follow its target to under `data`. Definitions stay at the top.
+fn repoint(schema: &mut Map<String, Value>) {
     if let Some(Value::String(target)) = schema.get_mut("$ref")
         && !["#/$defs/", "#/definitions/"].iter().any(|top| target.starts_with(top))
     {
         *target = target.replacen('#', "#/properties/data", 1);
     }
-    match schema {
-        Value::Array(items) => items.iter_mut().for_each(repoint),
-        Value::Object(fields) => fields.values_mut().for_each(repoint),
-        _ => {}
+}
+
+/// Lets a placeholder stand where a number or a string of some form is asked for. A model that is held to the schema
+/// would otherwise have to invent one. The answer is still checked against the caller's own.
+fn admit_placeholders(schema: &mut Map<String, Value>) {
+    const FORMS: [&str; 4] = ["pattern", "format", "minLength", "maxLength"];
+    let mut types = match schema.get("type") {
+        Some(Value::Array(types)) => types.clone(),
+        one => Vec::from_iter(one.cloned()),
+    };
+    let is_number = types.iter().any(|it| it == "number" || it == "integer");
+    if is_number && !types.contains(&json!("string")) {
+        types.push(json!("string"));
+        schema.insert("type".into(), types.into());
+        schema.insert("pattern".into(), json!("^.*%.+%.*$"));
+        if let Some(Value::Array(choices)) = schema.shift_remove("enum") {
+            schema.insert("examples".into(), choices.into());
+        }
+    } else {
+        schema.retain(|keyword, _| !FORMS.contains(&keyword.as_str()));
     }
 }

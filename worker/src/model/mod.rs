@@ -2,12 +2,13 @@
 
 pub mod data;
 pub mod plan;
+pub mod veil;
 
 use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
 use drover_schemas::{Secret, action::ActionCode, decode::clip};
-use drover_store::StartError;
+use drover_store::{StartError, masks::Masks};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use url::Url;
@@ -37,6 +38,12 @@ pub type Failure = (ActionCode, String);
 
 pub fn wrong_answer(why: impl std::fmt::Display) -> Failure {
     (ActionCode::InvalidModelAnswer, format!("The model's answer {why}. Nothing was done."))
+}
+
+/// Finds the values of a session's variables.
+pub fn finder_of(masks: &Masks) -> veil::Finder {
+    let find = masks.finder();
+    Box::new(move |text| find(text).into_iter().map(|(place, name, id)| veil::Sighting { place, name, id }).collect())
 }
 
 pub struct Model {
@@ -113,10 +120,11 @@ impl Model {
     /// The caller sets the deadline.
     pub async fn ask(&self, question: &Question) -> Result<Answer, Failure> {
         // Some servers hold a model to the schema without showing it, so the rules show it too.
+        let rules = [question.rules, include_str!("placeholders.txt")].concat();
         let request = json!({
             "model": self.name,
             "messages": [
-                {"role": "system", "content": format!("{}\nThe JSON Schema of your answer: {}", question.rules, question.schema)},
+                {"role": "system", "content": format!("{rules}\nThe JSON Schema of your answer: {}", question.schema)},
                 {"role": "user", "content": format!("Page: {}\n\n{}", question.page, question.task)},
             ],
             "response_format": {

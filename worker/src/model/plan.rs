@@ -7,7 +7,11 @@ use drover_schemas::{
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{Failure, Question, wrong_answer};
+use super::{
+    Failure, Question,
+    veil::{Hidden, Syntax, Veil},
+    wrong_answer,
+};
 
 /// Up to this many refs are listed in the schema, so that a model which is held to it can name no other.
 const LISTED_REFS: usize = 200;
@@ -42,23 +46,39 @@ pub struct Element {
     /// The number of its ref.
     pub id: u64,
     role: String,
-    name: String,
+    pub name: String,
 }
 
 #[derive(Debug)]
 pub struct Plan {
-    /// As the model gave it, with each `%name%` still in its place.
+    /// With each variable as `%name%`.
     action: Map<String, Value>,
     pub element: Option<Element>,
     pub step: Step,
 }
 
+/// The fields in which a model writes text.
+const TEXTS: [&str; 4] = ["value", "option", "url", "key"];
+
 impl Page {
+    pub fn texts(&self) -> [&str; 4] {
+        [&self.url, &self.title, &self.text, &self.elements]
+    }
+
     /// Refs are left as they are: a short value may look like one.
-    pub fn masked(&self, mask: impl Fn(&str) -> String) -> Self {
-        let lines = self.lines().map(|(name, rest)| format!("{name} {}", mask(rest)));
+    fn behind(&self, veil: &mut Veil) -> Self {
+        let lines = self.lines().map(|(name, rest)| format!("{name} {}", veil.hide(rest, Syntax::Json)));
         let elements = lines.collect::<Vec<_>>().join("\n");
-        Self { url: mask(&self.url), title: mask(&self.title), text: mask(&self.text), elements }
+        let [text, title, url] = [&self.text, &self.title, &self.url].map(|text| veil.hide(text, Syntax::Plain));
+        Self { url, title, text, elements }
+    }
+
+    /// Whether the page has this URL itself, perhaps as a link within its own site.
+    fn shows(&self, url: &str) -> bool {
+        let origin = url::Url::parse(&self.url).map(|own| own.origin().ascii_serialization());
+        let path = origin.ok().and_then(|origin| url.strip_prefix(&origin)).filter(|path| path.starts_with('/'));
+        self.texts().iter().any(|text| text.contains(url))
+            || path.is_some_and(|path| self.elements.contains(&format!("href={path}")))
     }
 
     fn lines(&self) -> impl Iterator<Item = (&str, &str)> {
@@ -82,8 +102,11 @@ fn object(properties: Map<String, Value>) -> Value {
     json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
 }
 
-/// `instruction` is the request's, without any value of a variable.
-pub fn question(page: &Page, instruction: &str, request: &Instruct) -> Question {
+pub fn question(page: &Page, request: &Instruct, veil: &mut Veil) -> Question {
+    let variables = request.variables.iter().flat_map(|variables| &variables.0);
+    let names: String = variables.map(|(name, value)| format!(" {}", veil.declare(name, value.expose()))).collect();
+    let names = if names.is_empty() { names } else { format!("Variables:{names}\n") };
+    let task = format!("{names}Instruction: {}", veil.hide_instruction(request));
     let refs: Vec<_> = page.lines().map(|(name, _)| name).collect();
     let possible = OFFERED.iter().filter(|(_, fields)| !(refs.is_empty() && fields.contains(&"selector")));
     let actions = possible.map(|(name, fields)| {
@@ -101,15 +124,18 @@ pub fn question(page: &Page, instruction: &str, request: &Instruct) -> Question 
         1..=LISTED_REFS => json!({"type": "string", "enum": refs}),
         _ => json!({"type": "string", "pattern": "^@e[0-9]+$"}),
     };
-    let names = request.variables.iter().flat_map(|variables| variables.0.keys());
-    let names: String = names.map(|name| format!(" %{name}%")).collect();
-    let names = if names.is_empty() { names } else { format!("Variables:{names}\n") };
-    let task = format!("{names}Instruction: {instruction}");
-    Question { rules: include_str!("step.txt"), page: json!(page), task, schema, strict: true }
+    Question { rules: include_str!("step.txt"), page: json!(page.behind(veil)), task, schema, strict: true }
 }
 
 impl Plan {
-    pub fn read(answer: &Value, page: &Page, request: &Instruct) -> Result<Self, Failure> {
+    /// `is_named` says of which hidden texts the plan shows only `%name%`.
+    pub fn read(
+        answer: &Value,
+        page: &Page,
+        request: &Instruct,
+        veil: &Veil,
+        is_named: impl Fn(&Hidden) -> bool,
+    ) -> Result<Self, Failure> {
         let action = answer.as_object().filter(|all| all.len() == 1).and_then(|all| all.get("next")?.as_object());
         let action = action.ok_or_else(|| wrong_answer("is not one action under `next`"))?.clone();
         let text = |field| action.get(field).and_then(Value::as_str).unwrap_or_default();
@@ -126,15 +152,16 @@ impl Plan {
         }
         let unlisted = || wrong_answer(format_args!("names `{}`, which is no listed element", clip(text("selector"))));
         let element = fields.contains(&"selector").then(|| page.element(text("selector")).ok_or_else(unlisted));
-        let mut filled = action.clone();
-        for field in ["value", "option", "url"] {
-            if let Some(Value::String(given)) = filled.get_mut(field) {
-                *given = fill_in(given, field == "url", request)?;
-            }
+        let (mut filled, mut shown) = (action.clone(), action.clone());
+        for field in TEXTS {
+            let Some(Value::String(given)) = action.get(field) else { continue };
+            filled[field] =
+                if field == "url" { fill_url(given, page, request, veil) } else { veil.lift(given) }?.into();
+            shown[field] = with_names(given, veil, &is_named)?.into();
         }
         let step =
             decode::from_value(filled.into()).map_err(|error| wrong_answer(format_args!("is wrong ({error})")))?;
-        Ok(Self { element: element.transpose()?, action, step })
+        Ok(Self { element: element.transpose()?, action: shown, step })
     }
 
     /// The action, for a later batch. `selectors` lead through frames to its element.
@@ -167,7 +194,7 @@ impl Plan {
         format!("await page.{}{first}{call};", way.collect::<String>())
     }
 
-    /// One line, which holds no typed text.
+    /// One line, which names the element.
     pub fn description(&self) -> String {
         match &self.element {
             Some(Element { role, name, .. }) => format!("{} {role} {}", self.step.name(), json!(name)),
@@ -176,40 +203,51 @@ impl Plan {
     }
 }
 
-/// Puts values in the places of their names, once: a value that looks like a name stays as it is.
-fn fill_in(text: &str, is_url: bool, request: &Instruct) -> Result<String, Failure> {
-    let (mut filled, mut done) = (String::new(), 0);
-    for (place, value) in request.placeholders(text) {
-        let unknown =
-            || wrong_answer(format_args!("has {}, which is not among `variables`", clip(&text[place.clone()])));
-        let value = value.ok_or_else(unknown)?;
-        // Or else a page could talk the model into sending a value to any site.
-        let words = request.instruction.expose().split_whitespace();
-        if is_url && !words.map(|word| word.trim_matches(['"', '\'', ',', '.', '(', ')'])).any(|word| word == text) {
-            return Err(wrong_answer("has a variable in a URL that is not the instruction's own"));
-        }
-        filled += &text[done..place.start];
-        match is_url && place.start > 0 {
-            true => filled.extend(
-                url::form_urlencoded::byte_serialize(value.as_bytes()).map(|it| if it == "+" { "%20" } else { it }),
-            ),
-            false => filled += value,
-        }
-        done = place.end;
+fn with_names(text: &str, veil: &Veil, is_named: impl Fn(&Hidden) -> bool) -> Result<String, Failure> {
+    veil.replace(text, |hidden, _| if is_named(hidden) { format!("%{}%", hidden.name) } else { hidden.text.clone() })
+}
+
+/// A URL with a secret in it must be the instruction's or the page's own, or else a page could talk the model into
+/// sending that secret to any site.
+fn fill_url(url: &str, page: &Page, request: &Instruct, veil: &Veil) -> Result<String, Failure> {
+    let is_instructed = |url: &str| {
+        let mut words = request.instruction.expose().split_whitespace();
+        words.any(|word| word.trim_matches(['"', '\'', ',', '.', '(', ')']) == url)
+    };
+    let lifted = veil.lift(url)?;
+    if lifted == url || is_instructed(&lifted) {
+        Ok(lifted)
+    } else if is_instructed(&with_names(url, veil, |hidden| hidden.is_variable)?) {
+        veil.replace(url, |hidden, at| match hidden.is_variable && at > 0 {
+            true => {
+                url::form_urlencoded::byte_serialize(hidden.text.as_bytes()).collect::<String>().replace('+', "%20")
+            }
+            false => hidden.text.clone(),
+        })
+    } else if page.shows(&lifted) {
+        Ok(lifted)
+    } else {
+        Err(wrong_answer("has a variable in a URL that is neither the instruction's nor the page's own"))
     }
-    Ok(filled + &text[done..])
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::veil::tests::veil;
 
     #[test]
-    fn a_value_is_filled_in_once_and_stays_text_in_a_url() {
+    fn a_value_is_filled_in_once_and_goes_only_into_a_url_that_was_given() {
         let request = json!({"instruction": "open /?q=%a%.", "variables": {"a": "x&y %b%", "b": "no"}});
         let request: Instruct = decode::from_value(request).unwrap();
-        assert_eq!(fill_in("5% %a%%b%", false, &request).unwrap(), "5% x&y %b%no");
-        assert_eq!(fill_in("/?q=%a%", true, &request).unwrap(), "/?q=x%26y%20%25b%25");
-        assert!(fill_in("/other?q=%a%", true, &request).is_err() && fill_in("%c%", false, &request).is_err());
+        let elements = "@e1 link href=/item/42".into();
+        let page = Page { url: "http://shop.test/".into(), title: String::new(), text: String::new(), elements };
+        let mut veil = veil(&[("a", "x&y %b%"), ("b", "no"), ("qty", "42")], &page.elements);
+        question(&page, &request, &mut veil);
+        assert_eq!(veil.lift("5% %a%%b%").unwrap(), "5% x&y %b%no");
+        let fill = |url| fill_url(url, &page, &request, &veil).ok();
+        assert_eq!(fill("/?q=%a%").unwrap(), "/?q=x%26y%20%25b%25");
+        assert_eq!(fill("http://shop.test/item/%qty%").unwrap(), "http://shop.test/item/42");
+        assert_eq!(["/other?q=%a%", "http://other.test/item/%qty%", "%c%"].map(fill), [None, None, None]);
     }
 }

@@ -1,6 +1,12 @@
 //! Handing a session to a person, and waiting for them to finish.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use drover_browser::Browser;
 use drover_schemas::{
@@ -72,12 +78,15 @@ pub(super) async fn wait_for_human(
     let own_deadline = started + step.timeout_ms.map_or(DEFAULT_WAIT, Duration::from_millis);
     let mut record = access.record.subscribe();
     let was_handed_over = record.borrow().handover().is_some();
+    // The record may not show it yet when time runs out.
+    let began = AtomicBool::new(false);
     let handed_back = async {
         if lookout.look().await && reason == Reason::default() {
             lookout.ask_again();
             lookout.until_dealt_with(access).await;
             return Some(());
         }
+        began.store(!was_handed_over, Ordering::Relaxed);
         access.set_attention(Some(reason)).await.ok()?;
         record.wait_for(|record| record.handover().is_none()).await.ok().map(drop)
     };
@@ -91,8 +100,7 @@ pub(super) async fn wait_for_human(
         () = browser.closed() => failure(ActionCode::BrowserGone, "Chrome ended, and the handover stands."),
         () = tokio::time::sleep_until(own_deadline.min(deadline.unwrap_or(own_deadline))) => {
             let (code, why) = lookout.timeout("Nobody pressed Done in the live view, and `handback` was not called.");
-            let for_captcha = access.record.borrow().attention.as_ref().is_some_and(|it| it.captcha.is_some());
-            if !was_handed_over && !for_captcha {
+            if began.load(Ordering::Relaxed) {
                 let _ = access.set_attention(None).await;
                 lookout.ask_again();
             }

@@ -7,8 +7,11 @@ use std::{
 };
 
 use async_nats::Subject;
-use drover_schemas::{Error, ErrorCode, SessionCommand};
-use drover_store::bus::{Answer, Call};
+use drover_schemas::{Error, ErrorCode, Interrupted, SessionCommand};
+use drover_store::{
+    bus::{Answer, Call},
+    outcome::reply,
+};
 use parking_lot::Mutex;
 use tokio::{sync::Notify, time::Instant};
 use uuid::Uuid;
@@ -82,6 +85,10 @@ struct State {
     /// What to tell a further copy of each request.
     known: HashMap<Uuid, Answer>,
     answered: VecDeque<Uuid>,
+    /// The tag of each request that waits or runs, and when it was interrupted.
+    tagged: HashMap<Uuid, (String, Option<Instant>)>,
+    /// The last request to have had its turn.
+    current: Option<Uuid>,
     closed: bool,
 }
 
@@ -90,7 +97,17 @@ impl State {
         self.queue.remove(self.queue.iter().position(wanted)?)
     }
 
+    fn interrupted_at(&self, request: Uuid) -> Option<Instant> {
+        self.tagged.get(&request)?.1
+    }
+
+    fn interrupt(&mut self, tag: &str) -> Interrupted {
+        let named = self.tagged.values_mut().filter(|(own, _)| own == tag);
+        Interrupted { interrupted: named.map(|(_, at)| at.get_or_insert_with(Instant::now)).count() }
+    }
+
     fn settle(&mut self, request: Uuid, answer: &Answer) {
+        self.tagged.remove(&request);
         let repeat = match answer {
             Answer::Done(Ok(_)) => Answer::Reroute,
             Answer::Done(Err(error)) => Answer::Done(Err(error.clone())),
@@ -118,6 +135,9 @@ impl Mailbox {
             return Some(answer.clone());
         } else if state.closed {
             return Some(Answer::Reroute);
+        } else if let SessionCommand::Interrupt(interrupt) = &letter.command {
+            self.posted.notify_one();
+            return Some(Answer::Done(reply(&state.interrupt(&interrupt.tag))));
         }
         // Batches that fill the queue must not keep out the commands that would end them.
         let is_privileged = |letter: &Letter| letter.is_aside() || letter.interrupts_at().is_some();
@@ -127,6 +147,7 @@ impl Mailbox {
             return Some(busy);
         }
         state.known.insert(request, Answer::Pending);
+        state.tagged.extend(letter.command.tag().map(|tag| (request, (tag.to_owned(), None))));
         state.queue.push_back(letter);
         self.posted.notify_one();
         None
@@ -160,11 +181,20 @@ impl Mailbox {
             .take(|letter| letter.is_aside() || letter.interrupts_at().is_some_and(|at| at <= now))
             .or_else(|| state.take(|letter| matches!(letter.command, SessionCommand::Confirm(_))))
             .or_else(|| state.queue.pop_front())
+            .inspect(|letter| state.current = Some(letter.call.op.request))
     }
 
     /// The next letter that is answered without waiting for the batch that runs.
     pub fn next_aside(&self, now: Instant) -> Option<Letter> {
-        self.state.lock().take(|letter| letter.is_aside() || letter.is_expired(now))
+        let mut state = self.state.lock();
+        let is_unwanted =
+            |letter: &Letter| letter.is_expired(now) || state.interrupted_at(letter.call.op.request).is_some();
+        let place = state.queue.iter().position(|letter| letter.is_aside() || is_unwanted(letter))?;
+        state.queue.remove(place)
+    }
+
+    pub fn is_interrupted(&self, letter: &Letter) -> bool {
+        self.state.lock().interrupted_at(letter.call.op.request).is_some()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -172,7 +202,9 @@ impl Mailbox {
     }
 
     pub fn interrupts_at(&self) -> Option<Instant> {
-        self.state.lock().queue.iter().filter_map(Letter::interrupts_at).min()
+        let state = self.state.lock();
+        let own = state.current.and_then(|request| state.interrupted_at(request));
+        state.queue.iter().filter_map(Letter::interrupts_at).chain(own).min()
     }
 
     pub fn first_deadline(&self) -> Option<Instant> {

@@ -170,6 +170,8 @@ impl Task {
             SessionCommand::Fork => return self.fork(op).await,
             SessionCommand::SaveContext(save) => Box::pin(self.save_context(op, save)).await?,
             SessionCommand::Tidy => self.tidy(op).await?,
+            // The mailbox answers it.
+            SessionCommand::Interrupt(_) => return Ok(None),
             SessionCommand::Extend(_)
             | SessionCommand::RotateUrls
             | SessionCommand::Attention(_)
@@ -210,6 +212,11 @@ impl Task {
         self.tenure.trust.assured().await;
         if letter.deadline().is_some_and(|deadline| deadline <= Instant::now()) {
             return Err(Error::expired_in_queue().into());
+        }
+        if self.mailbox.is_interrupted(letter) {
+            return Err(drover_schemas::ErrorCode::Busy
+                .because("the command was interrupted before its turn came, and was not started")
+                .into());
         }
         if letter.is_repeatable() {
             return Ok(true);

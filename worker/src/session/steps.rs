@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use drover_browser::Browser;
 use drover_schemas::{
     Batch, CaptchaMode,
-    action::{Action, ActionCode, ActionResult, Content, Extract, Instruct, NoFields, Step},
+    action::{Action, ActionCode, ActionResult, Content, Effects, Extract, Instruct, NoFields, Step},
 };
 use drover_store::{events::raw, masks::Masks};
 use serde::de::DeserializeOwned;
@@ -16,8 +16,10 @@ use tokio_util::sync::CancellationToken;
 use super::{Fault, Task, access::Access, captcha::Lookout, gate::Gate, upkeep::at};
 use crate::model::{
     Answer, Failure, Model, Question,
-    data::Mould,
+    data::{Mould, Reading},
+    finder_of,
     plan::{self, Page, Plan},
+    veil::{Sighting, Veil},
 };
 
 /// How long a step without a `timeoutMs` waits for a person to solve a CAPTCHA.
@@ -30,6 +32,8 @@ pub struct Assistant {
     model: Option<Arc<Model>>,
     browser: Browser,
     masks: Arc<Masks>,
+    /// The results go into a Job or an event, and not only to the caller.
+    is_passed_on: bool,
     /// Absent if steps do not wait for a person.
     person: Option<(Lookout, Arc<Access>)>,
 }
@@ -51,7 +55,8 @@ impl Task {
         }
         let person = self.lookout().filter(|_| self.record.settings.captcha == CaptchaMode::Ask).zip(Some(access));
         let masks = Arc::new(self.record.masks.clone());
-        Ok(Some(Assistant { model: self.worker.model.clone(), browser, masks, person }))
+        let is_passed_on = batch.run.is_some() || batch.webhook.is_some() || batch.unattended;
+        Ok(Some(Assistant { model: self.worker.model.clone(), browser, masks, is_passed_on, person }))
     }
 }
 
@@ -91,9 +96,25 @@ impl Assistant {
             _ => Err((ActionCode::ActionFailed, "The action needs no model.".into())),
         };
         let result = outcome.unwrap_or_else(|(code, why)| ActionResult::failure(step.name(), code, why));
-        // An error goes into the log, and may well go back to a model.
-        let error = result.error.as_deref().map(self.masks.masker());
-        ActionResult { action: step.name().into(), error, ms: started.elapsed().as_millis() as u64, ..result }
+        // These go into the log, and an error may well go back to a model.
+        let [error, text] = [&result.error, &result.text].map(|it| it.as_deref().map(self.masks.masker()));
+        ActionResult { action: step.name().into(), error, text, ms: started.elapsed().as_millis() as u64, ..result }
+    }
+
+    /// Gives a text of the page as a step's result may show it.
+    fn censor(&self) -> impl Fn(&mut String) {
+        let mask = self.is_passed_on.then(|| self.masks.masker());
+        move |text| mask.iter().for_each(|mask| *text = mask(text))
+    }
+
+    /// Hides variables' values and typed passwords in a question about this page.
+    fn veil(&self, page: &[&str]) -> Veil {
+        let (variables, typed) = (finder_of(&self.masks), self.browser.secret_finder());
+        let find = move |text: &str| {
+            let typed = typed(text).into_iter().map(|(place, id)| Sighting { place, name: "secret".into(), id: !id });
+            variables(text).into_iter().chain(typed).collect()
+        };
+        Veil::new(Box::new(find), page)
     }
 }
 
@@ -104,20 +125,28 @@ impl Errand<'_> {
             let late = || lookout.timeout("The person did not hand the session back in time.");
             self.within(CAPTCHA_WAIT, lookout.wait_for_person(access), late).await?;
         }
-        let (page, instruction): (Page, _) =
-            (self.read(Action::Elements(NoFields {})).await?, request.instruction.clone());
-        let (page, instruction) = self.masked(move |mask| (page.masked(mask), mask(instruction.expose()))).await?;
-        let Answer { json, usage } = self.ask(plan::question(&page, &instruction, request)).await?;
-        let plan = Plan::read(&json, &page, request)?;
+        let (page, asked): (Page, _) = (self.read(Action::Elements(NoFields {})).await?, request.clone());
+        let mut veil = self.assistant.veil(&page.texts());
+        let (question, page, veil) = aside(move || (plan::question(&page, &asked, &mut veil), page, veil)).await?;
+        let Answer { json, usage } = self.ask(question).await?;
+        let mut plan = Plan::read(&json, &page, request, &veil, |it| it.is_variable || self.assistant.is_passed_on)?;
+        let censor = self.assistant.censor();
         let mut selectors = Vec::new();
-        if let Some(element) = &plan.element {
+        if let Some(element) = &mut plan.element {
             if browser.is_in_captcha(element.id) {
                 return Err((
                     ActionCode::PolicyDenied,
                     "The model chose part of a CAPTCHA, which is for a person.".into(),
                 ));
             }
-            selectors = browser.lasting_selectors(element.id).await.unwrap_or(vec![format!("@e{}", element.id)]);
+            let may_show = |selector: &String| {
+                let mut shown = selector.clone();
+                censor(&mut shown);
+                shown == *selector
+            };
+            let lasting = browser.lasting_selectors(element.id).await.filter(|all| all.iter().all(may_show));
+            selectors = lasting.unwrap_or(vec![format!("@e{}", element.id)]);
+            censor(&mut element.name);
         }
         request.variables.iter().flat_map(|it| it.0.values()).for_each(|value| browser.keep_secret(value.expose()));
 
@@ -127,15 +156,18 @@ impl Errand<'_> {
             .gate
             .run(&Step { timeout_ms: timeout_ms.map(|ms| ms.max(1)), ..plan.step.clone() }, self.deadline, self.cancel)
             .await;
+        texts_of(&mut result.effects).for_each(&censor);
         if !result.ok {
             result.data.get_or_insert_with(|| json!({}))["action"] = plan.replay(&selectors);
             return Ok(result);
         }
         let tabs: Value = self.read(Action::Tabs(NoFields {})).await.unwrap_or_default();
         let tab = &tabs["tabs"][tabs["current"].as_u64().unwrap_or_default() as usize];
+        let [mut url, mut title] = ["url", "title"].map(|field| tab[field].as_str().map(str::to_owned));
+        url.iter_mut().chain(&mut title).for_each(&censor);
         let mut value = json!({
             "action": plan.replay(&selectors), "method": plan.step.name(), "description": plan.description(),
-            "code": plan.code(&selectors), "url": tab["url"], "title": tab["title"], "model": self.model.name, "usage": usage,
+            "code": plan.code(&selectors), "url": url, "title": title, "model": self.model.name, "usage": usage,
         });
         if let Some(element) = &plan.element {
             value["element"] = json!(element);
@@ -146,20 +178,12 @@ impl Errand<'_> {
     async fn extract(&self, request: &Extract) -> Result<ActionResult, Failure> {
         let Extract { instruction, schema, selector } = request.clone();
         let mould = aside(move || Mould::new(schema)).await??;
-        let page: Value = self.read(Action::Content(Content { format: Default::default(), selector })).await?;
-        let (question, mould) = self
-            .masked(move |mask| {
-                let [url, title, content] =
-                    ["url", "title", "content"].map(|it| mask(page[it].as_str().unwrap_or_default()));
-                (
-                    mould
-                        .question(json!({"url": url, "title": title, "content": content}), &mask(instruction.expose())),
-                    mould,
-                )
-            })
-            .await?;
+        let page: Reading = self.read(Action::Content(Content { format: Default::default(), selector })).await?;
+        let mut veil = self.assistant.veil(&page.texts());
+        let (question, mould, veil) =
+            aside(move || (mould.question(&page, instruction.expose(), &mut veil), mould, veil)).await?;
         let Answer { json, usage } = self.ask(question).await?;
-        let data = aside(move || mould.data(json)).await??;
+        let data = aside(move || mould.data(json, &veil)).await??;
         let value = raw(&json!({"data": data, "model": self.model.name, "usage": usage}));
         Ok(ActionResult {
             value: Some(value),
@@ -184,19 +208,6 @@ impl Errand<'_> {
         serde_json::from_str(json.get()).map_err(|error| (ActionCode::ActionFailed, error.to_string()))
     }
 
-    /// Gives `work` a function that takes variables' values and typed passwords out of a text.
-    async fn masked<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&dyn Fn(&str) -> String) -> T + Send + 'static,
-    ) -> Result<T, Failure> {
-        let (masks, browser) = (self.assistant.masks.clone(), self.assistant.browser.clone());
-        aside(move || {
-            let mask = masks.masker();
-            work(&|text| browser.without_secrets(mask(text)))
-        })
-        .await
-    }
-
     async fn ask(&self, question: Question) -> Result<Answer, Failure> {
         let late = || (ActionCode::Timeout, "The model did not answer in time. Nothing was done.".to_owned());
         self.within(self.model.timeout, self.model.ask(&question), late).await?
@@ -218,6 +229,17 @@ impl Errand<'_> {
             done = work => Ok(done),
         }
     }
+}
+
+/// What a page has a say in. A download's `path` is not among them: it is how the file is found.
+fn texts_of(
+    Effects { navigated, new_tab, dialog, download, blocked }: &mut Effects,
+) -> impl Iterator<Item = &mut String> {
+    let navigated = navigated.iter_mut().flat_map(|it| it.error.iter_mut().chain([&mut it.url]));
+    let new_tab = new_tab.iter_mut().flat_map(|it| [&mut it.url, &mut it.title]);
+    let dialog = dialog.iter_mut().flat_map(|it| it.default_value.iter_mut().chain([&mut it.message]));
+    let download = download.iter_mut().flat_map(|it| [&mut it.url, &mut it.filename]);
+    navigated.chain(new_tab).chain(dialog).chain(download).chain(blocked.iter_mut().map(|it| &mut it.host))
 }
 
 /// Runs work that grows with a page or a schema where it holds no other session up.
