@@ -7,7 +7,7 @@ use drover_testkit::axum::routing::get;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use crate::subject::{Local, Subject, click, fill, goto, kinds};
+use crate::subject::{Local, Subject, click, evaluate, fill, goto, kinds};
 
 /// Acts on one page, and restores into another at the same address. Gives the kinds skipped, and what `read` finds.
 async fn carry(subject: &mut Local, before: String, actions: &[Value], after: String, read: &str) -> Value {
@@ -76,4 +76,31 @@ async fn a_hidden_input_that_a_picker_set_is_kept_or_reported() {
     assert_eq!(subject.evaluate(read).await, "abc,3,friday,red");
     subject.run(json!([fill("#word", "hunter2")])).await;
     assert!(!subject.stores("hunter2"));
+}
+
+#[tokio::test]
+async fn a_draft_stays_with_the_record_that_only_the_pages_text_names() {
+    let mut subject = Local::start().await;
+    let form = "<form action=/reply><input type=hidden name=user_id value=7><b id=count>0 letters</b>
+        <textarea id=reply oninput='count.textContent = `${value.length} letters`'></textarea><input id=cc>
+        <button type=button id=check onclick='this.after(Object.assign(document.createElement(`i`), {innerText: `Checked`}))'>
+        Check</button></form>";
+    let (actions, read) = ([fill("#reply", "Yes"), fill("#cc", "eve")], "reply.value + cc.value");
+    for page in ["<h1>For WHO</h1>FORM", "FORM<p>Customer: <b>WHO</b></p>", "<input readonly value=WHO>FORM"] {
+        let page = |who| page.replace("WHO", who).replace("FORM", form);
+        assert_eq!(carry(&mut subject, page("Ada"), &actions, page("Bob"), read).await, json!([["formValue"], ""]));
+    }
+    let page = |noise: u8| {
+        format!("<nav>{noise} new</nav><h1>For Ada</h1><p>Seen {noise} minutes ago, at 9:0{noise}</p>{form}")
+    };
+    let actions = [fill("#reply", "Yes"), click("#check"), fill("#cc", "eve"), fill("#reply", "Yes, do")];
+    assert_eq!(carry(&mut subject, page(1), &actions, page(2) + "<p>More", read).await, json!([[], "Yes, doeve"]));
+}
+
+#[tokio::test]
+async fn a_hidden_input_that_a_callers_script_set_is_kept() {
+    let mut subject = Local::start().await;
+    let page = || "<form><input type=hidden id=day name=day><input id=note></form>".to_owned();
+    let actions = [evaluate("day.value = 'friday'"), fill("#note", "tea")];
+    assert_eq!(carry(&mut subject, page(), &actions, page(), "day.value + note.value").await, json!([[], "fridaytea"]));
 }

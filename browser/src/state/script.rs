@@ -22,6 +22,8 @@ pub(super) static RECORDER: LazyLock<String> = LazyLock::new(|| {
         include_str!("js/secrets.js"),
         include_str!("js/fields.js"),
         include_str!("js/hidden.js"),
+        include_str!("js/wording.js"),
+        include_str!("js/rows.js"),
         include_str!("js/owners.js"),
         include_str!("js/record.js"),
     ];

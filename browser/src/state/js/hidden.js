@@ -37,16 +37,40 @@ class HiddenInputs {
     const words = wordsOfName(name);
     if (SENSITIVE_WORDS.test(words) || isCardNumber(value)) return "secret";
     if (HiddenInputs.#TOKEN.test(words)) return "token";
-    if (HiddenInputs.#IDENTIFIER.test(words)) return "identifier";
+    if (HiddenInputs.isIdentifier(words)) return "identifier";
     const isClock = /^(1\d{9}(\d{3}|\.\d+)?|0\.\d{8,}|\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d.*)$/.test(value);
     const isRandom = /^[\w+/=.:|-]{16,}$/.test(value) && /\d[a-z]|[a-z]\d/i.test(value);
     if (isClock || isRandom) return "opaque";
     return /^\d+$/.test(value) ? "identifier" : "plain";
   }
 
+  /** @param {string} words Those of a name. */
+  static isIdentifier(words) {
+    return HiddenInputs.#IDENTIFIER.test(words);
+  }
+
   /** @param {HTMLInputElement} input */
   static nameOf(input) {
     return input.name || FieldIndex.stableId(input);
+  }
+
+  /**
+   * Watches for a use that is no press or edit, such as a key, a drop or `evaluate`. Chrome knows that there was one.
+   * @param {FieldIndex} index
+   */
+  watch(index) {
+    const observer = new MutationObserver((records) => {
+      if (this.#lastUse !== "nothing") return observer.disconnect();
+      const set = records.filter(({ target }) => target instanceof Element && HiddenInputs.is(target));
+      if (set.length === 0 || !navigator.userActivation.isActive) return;
+      index.survey();
+      this.expect(index.fields, "press", false);
+      for (const { target, oldValue } of set.reverse()) {
+        const seen = this.#seen.get(/** @type {HTMLInputElement} */ (target));
+        if (seen) seen.first = oldValue ?? "";
+      }
+    });
+    observer.observe(document, { subtree: true, attributeFilter: ["value"], attributeOldValue: true });
   }
 
   /**

@@ -5,11 +5,13 @@
  * @property {string} headings The page's. They decide where the hints have changed.
  * @property {string[]} texts Its row's text, before the first edit and now. None if it is in no row.
  * @property {string[]} values Those of the untouched fields in its row.
+ * @property {PlaceTexts[]} [wording] What the page said, if no address or hidden input names the record.
  * @property {boolean} keyed The keys alone tell it from the other rows.
  * @property {number} nth Its place among the fields that all this does not tell it from.
  * @property {number} of How many those are.
  *
- * @typedef {{keys: string[], hints: string[], all: Set<string>}} OwnerMarks `all` is what saved marks are sought in.
+ * @typedef {{keys: string[], hints: string[], all: Set<string>, named: boolean}} OwnerMarks
+ * `all` is what saved marks are sought in. `named`: one of the keys is surely the id of a record.
  * @typedef {object} OwnerRow
  * @property {HTMLElement} field
  * @property {HTMLElement[]} neighbours The row's fields that are not hidden.
@@ -21,20 +23,20 @@
 /** Says whose each field is, as the page stands now, and finds the same record's field in a new copy of the page. */
 class FieldOwners {
   static #ROWS = "tr, li, [role=row], [role=listitem]";
-  static #NO_TEXT = "script, style, textarea, select, time, output, [contenteditable]";
-  static #AGE = /\b(\d+|an?) ?(s|m|h|d|sec|second|min|minute|hour|day)s? ago\b|\bjust now\b/gi;
   static #MAX_ROW_TEXT = 2000;
   static #MAX_MARKS = 32;
 
   groups;
   #index;
   #hidden;
-  /** @type {Map<string, OwnerRow[]>} */
+  /** @type {Map<string, OwnerRows>} */
   #rows = new Map();
   /** @type {Map<Element | null, OwnerMarks>} */
   #wholeForms = new Map();
   /** @type {string | undefined} */
   #headings;
+  /** @type {PageWording | undefined} */
+  #wording;
 
   /**
    * @param {FieldIndex} index
@@ -48,7 +50,7 @@ class FieldOwners {
 
   /** @param {HTMLElement} field */
   rowText(field) {
-    const row = this.#rowsOf(FieldIndex.groupOf(field)).find((row) => row.field === field);
+    const row = this.#rowsOf(FieldIndex.groupOf(field)).byField.get(field);
     return row?.inRow ? row.texts[0] : undefined;
   }
 
@@ -57,11 +59,12 @@ class FieldOwners {
    * @param {number} nth
    * @param {string | undefined} firstText
    * @param {(field: HTMLElement) => boolean} isUntouched
+   * @param {() => PageWording} wording As it was when the field was first edited.
    * @returns {FieldOwner}
    */
-  describe(group, nth, firstText, isUntouched) {
+  describe(group, nth, firstText, isUntouched, wording) {
     const rows = this.#rowsOf(group);
-    const row = rows[nth];
+    const row = rows.all[nth];
     /** @param {string[]} marks */
     const few = (marks) => marks.slice(0, FieldOwners.#MAX_MARKS);
     const keys = few(row.marks.flatMap((marks) => marks.keys));
@@ -71,55 +74,52 @@ class FieldOwners {
       hints,
       headings: hints.length > 0 ? this.#pageHeadings() : "",
       texts: row.inRow ? [...new Set([firstText ?? row.texts[0], row.texts[0]])] : [],
-      values: few(row.neighbours.filter(isUntouched).flatMap(FieldOwners.#valueMark)),
-      keyed: rows.length > 1 && rows.every((other) => other === row || !FieldOwners.#has(other, keys)),
+      values: few(row.neighbours.filter(isUntouched).flatMap(OwnerRows.valueMark)),
+      keyed: rows.all.length > 1 && rows.having(keys).length === 1,
     };
     const twins = this.#matching(rows, owner);
-    return { ...owner, nth: twins.indexOf(row), of: twins.length };
+    const named = owner.keyed || row.marks.some(({ named }) => named) || !PageWording.decides(row.field);
+    // The text around a row is that of other rows, which come and go.
+    const said = named ? undefined : wording().near(row.inRow ? undefined : FieldOwners.#formOf(row.field));
+    return { ...owner, wording: said, nth: rows.placeIn(row, twins), of: twins.length };
   }
 
   /**
    * @param {SavedField} saved
+   * @param {boolean} settled The page has had its time to show what it is about.
    * @returns {HTMLElement | undefined} Nothing, rather than a field that may be another record's.
    */
-  find(saved) {
+  find(saved, settled) {
     const { group, id, owner } = saved;
-    const rows = owner ? this.#matching(this.#rowsOf(group), owner) : this.#rowsOf(group);
-    const withId = id ? rows.filter(({ field }) => field.id === id) : [];
-    if (withId.length === 1) return withId[0].field;
+    const rows = this.#rowsOf(group);
+    if (owner?.wording?.length && rows.all.length > 0) {
+      const likeness = (this.#wording ??= new PageWording(() => true)).compare(owner.wording);
+      if (likeness === "other" || (likeness === "less" && !settled)) return undefined;
+    }
+    const found = owner ? this.#matching(rows, owner) : rows.all;
+    const withId = (id ? (rows.byId.get(id) ?? []) : []).values().filter((row) => rows.placeIn(row, found) >= 0);
+    const [first, second] = withId;
+    if (first && !second) return first.field;
     const { nth, of } = owner ?? saved;
-    return rows.length === of ? rows[nth]?.field : undefined;
+    return found.length === of ? found[nth]?.field : undefined;
   }
 
   /**
-   * @param {OwnerRow[]} rows
+   * @param {OwnerRows} rows
    * @param {Omit<FieldOwner, "nth" | "of">} owner
    */
   #matching(rows, { keys, hints, headings, texts, values, keyed }) {
-    /** @param {OwnerRow} row */
-    const readsSame = (row) => texts.length === 0 || texts.some((text) => row.texts.includes(text));
-    const withKeys = rows.filter((row) => FieldOwners.#has(row, keys));
-    let found = withKeys.filter((row) => FieldOwners.#has(row, hints));
-    if (found.length === 0 && headings === this.#pageHeadings()) found = withKeys;
+    const hinted = [...keys, ...hints];
+    const marks = rows.having(hinted).length === 0 && headings === this.#pageHeadings() ? keys : hinted;
+    const found = rows.having(marks);
     // A row's text may change, unless it has gone to another row: then the key was only a position.
-    if (keyed && found.length === 1 && (readsSame(found[0]) || !rows.some(readsSame))) return found;
-    return found.filter(readsSame).filter(({ neighbours }) => {
-      const now = values.length > 0 ? neighbours.flatMap(FieldOwners.#valueMark) : [];
-      return values.every((value) => now.includes(value));
-    });
-  }
-
-  /**
-   * @param {OwnerRow} row
-   * @param {string[]} marks
-   */
-  static #has(row, marks) {
-    return marks.every((mark) => row.marks.some(({ all }) => all.has(mark)));
+    const hasMoved = () => rows.having(marks, texts).length === 0 && rows.having([], texts).length > 0;
+    return keyed && found.length === 1 && !hasMoved() ? found : rows.having(marks, texts, values);
   }
 
   /** @param {string} group */
   #rowsOf(group) {
-    const rows = this.#rows.get(group) ?? this.#survey(this.groups.get(group) ?? []);
+    const rows = this.#rows.get(group) ?? new OwnerRows(this.#survey(this.groups.get(group) ?? []));
     this.#rows.set(group, rows);
     return rows;
   }
@@ -154,7 +154,7 @@ class FieldOwners {
         field,
         neighbours: own.filter((other) => !HiddenInputs.is(other)),
         marks: [this.#marks(own, null, false)].concat(ofForm),
-        texts: [FieldOwners.#digest(text)],
+        texts: [PageWording.digest(text)],
         inRow: true,
       };
     });
@@ -177,7 +177,7 @@ class FieldOwners {
     /** @type {string[] | undefined} */
     let texts;
     /** @param {Element} element */
-    const read = (element) => FieldOwners.#digest(FieldOwners.#textOf(element));
+    const read = (element) => PageWording.digest(FieldOwners.#textOf(element));
     return {
       field,
       neighbours: [],
@@ -197,13 +197,14 @@ class FieldOwners {
    */
   #marks(fields, form, loose) {
     /** @type {OwnerMarks} */
-    const marks = { keys: [], hints: [], all: new Set() };
+    const marks = { keys: [], hints: [], all: new Set(), named: false };
     /** @type {(name: string, value: string) => void} */
     const add = (name, value) => {
-      const [kind, mark] = [HiddenInputs.kindOf(name, value), FieldOwners.#digest(`${name}=${value}`)];
+      const [kind, mark] = [HiddenInputs.kindOf(name, value), PageWording.digest(`${name}=${value}`)];
       marks.all.add(mark);
       if (value === "" || kind === "secret" || kind === "token") return;
       (loose || kind === "opaque" ? marks.hints : marks.keys).push(mark);
+      marks.named ||= !loose && (name === "action id" ? /\d/.test(value) : PageWording.names([name, value]));
     };
     const [path, query] = (form?.getAttribute("action") ?? "").replace(/#.*|;jsessionid=[^?]*/gi, "").split("?");
     add("action id", path);
@@ -211,21 +212,16 @@ class FieldOwners {
     for (const input of fields.filter(HiddenInputs.is)) {
       const [name, value] = [HiddenInputs.nameOf(input), this.#hidden.namingValue(input)];
       add(name, value);
-      marks.all.add(FieldOwners.#digest(`${name}=${input.value}`));
+      marks.all.add(PageWording.digest(`${name}=${input.value}`));
     }
     return marks;
   }
 
   #pageHeadings() {
-    this.#headings ??= FieldOwners.#digest(
+    this.#headings ??= PageWording.digest(
       Array.from(document.querySelectorAll("h1, h2, h3"), FieldOwners.#textOf).join(),
     );
     return this.#headings;
-  }
-
-  /** @param {HTMLElement} field */
-  static #valueMark(field) {
-    return field instanceof HTMLInputElement && field.value !== "" ? [FieldOwners.#digest(field.value)] : [];
   }
 
   /**
@@ -263,7 +259,7 @@ class FieldOwners {
     /** @param {Node} node */
     const read = (node) => {
       if (node instanceof Text && node.data.trim()) text += `${node.data.replace(/\s+/g, " ").trim()} `;
-      if (node instanceof Element && node.matches(FieldOwners.#NO_TEXT)) return;
+      if (node instanceof Element && node.matches(PageWording.NO_TEXT)) return;
       if (node instanceof Element && node.shadowRoot) read(node.shadowRoot);
       for (
         let child = node.firstChild;
@@ -274,13 +270,6 @@ class FieldOwners {
       }
     };
     read(top);
-    return text.replace(FieldOwners.#AGE, "").trim();
-  }
-
-  /** @param {string} text FNV-1a. `crypto.subtle` is asynchronous, and missing from pages on plain HTTP. */
-  static #digest(text) {
-    let hash = 0x811c9dc5;
-    for (let at = 0; at < text.length; at++) hash = Math.imul(hash ^ text.charCodeAt(at), 0x01000193);
-    return (hash >>> 0).toString(36);
+    return PageWording.withoutAges(text);
   }
 }

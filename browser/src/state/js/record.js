@@ -34,6 +34,12 @@ class PageRecorder {
   #firstTexts = new WeakMap();
   /** @type {FieldOwners | undefined} One survey serves all the edits of a replay or of a "select all". */
   #beforeEdits;
+  /** @type {PageWording | undefined} What the page said before the edits since the last press on something else. */
+  #wording;
+  /** @type {Set<string>} */
+  #echoes = new Set();
+  /** @type {WeakMap<Element, PageWording>} What it said when each draft began. */
+  #drafts = new WeakMap();
   /** @type {Set<Element>} */
   #scrollers = new Set();
   #edited = false;
@@ -48,6 +54,7 @@ class PageRecorder {
 
   constructor() {
     this.#listen(window);
+    this.hidden.watch(this.index);
   }
 
   /**
@@ -80,7 +87,19 @@ class PageRecorder {
       this.#firstTexts.set(field, this.#beforeEdits.rowText(field));
     }
     this.#changed.add(field);
+    if (PageWording.decides(field)) this.#wordingOf(field);
     this.#form.version = -1;
+  }
+
+  /** @param {HTMLElement} field */
+  #wordingOf(field) {
+    const wording = this.#drafts.get(field) ?? (this.#wording ??= this.#readWording());
+    this.#drafts.set(field, wording);
+    return wording;
+  }
+
+  #readWording() {
+    return new PageWording((input) => !this.#changed.has(input) && !this.index.secrets.has(input), this.#echoes);
   }
 
   /** @param {Element} element */
@@ -94,6 +113,7 @@ class PageRecorder {
     root.addEventListener("change", this.#onEdit, true);
     if (root !== window) return;
     root.addEventListener("input", this.#onEdit, true);
+    root.addEventListener("beforeinput", this.#onTyping, true);
     for (const type of ["focusin", "pointerdown", "click"]) root.addEventListener(type, this.#onUse, true);
   }
 
@@ -111,7 +131,23 @@ class PageRecorder {
     this.index.survey();
     this.index.secrets.remember();
     if (event.type !== "click") this.#beforeEdits = undefined;
-    if (event.type !== "focusin") this.hidden.expect(this.index.fields, "press", false);
+    if (event.type === "focusin") return;
+    this.hidden.expect(this.index.fields, "press", false);
+    // A press on anything but a field may turn the page to another record.
+    const isField = (/** @type {EventTarget} */ it) =>
+      it instanceof HTMLLabelElement || (it instanceof Element && FieldIndex.isField(it));
+    if (!this.#wording || event.composedPath().some(isField)) return;
+    this.#echoes = this.#echoes.union(this.#readWording().textsSince(this.#wording));
+    this.#wording = undefined;
+  };
+
+  /**
+   * Typing into an empty field begins a new draft.
+   * @param {Event} event
+   */
+  #onTyping = (event) => {
+    const [field] = event.composedPath();
+    if (field instanceof HTMLElement && !(Reflect.get(field, "value") ?? field.textContent)) this.#drafts.delete(field);
   };
 
   /** @param {Event} event */
@@ -182,7 +218,9 @@ class PageRecorder {
           unsaved.add("hidden");
         } else if (value !== false || !field.matches("[type=radio i]")) {
           const name = { group, id: field.id.toWellFormed(), nth, of: members.length };
-          const owner = owners.describe(group, nth, this.#firstTexts.get(field), isUntouched);
+          const owner = owners.describe(group, nth, this.#firstTexts.get(field), isUntouched, () =>
+            this.#wordingOf(field),
+          );
           fields.push({ ...name, owner, value, caret: field === focused ? caret : undefined });
         }
       });

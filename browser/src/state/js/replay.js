@@ -3,6 +3,8 @@ class PageReplay {
   /** A page may undo a value once or twice while it starts. One that goes on refusing it has the last word. */
   static #MAX_TRIES = 3;
   static #RETRY_MS = 40;
+  /** By then a page has shown what it is about, and a text that is still missing was only a passing message. */
+  static #SETTLED_MS = 1000;
 
   #recorder;
   /** @type {{saved: SavedField, tries: number, field?: HTMLElement}[]} */
@@ -10,6 +12,7 @@ class PageReplay {
   /** @type {SavedScroll[]} */
   #scrolls = [];
   #address = "";
+  #settledAt = Infinity;
   #lastWrite = performance.now();
   #stop = new AbortController();
 
@@ -42,6 +45,7 @@ class PageReplay {
     this.#fields = fields.map((saved) => ({ saved, tries: 0 }));
     this.#scrolls = scrolls;
     this.#address = location.pathname;
+    this.#settledAt = performance.now() + PageReplay.#SETTLED_MS;
     const deadline = performance.now() + patienceMs;
     for (;;) {
       const wrote = await this.#pass(true);
@@ -121,7 +125,8 @@ class PageReplay {
       index.survey();
       hidden.look(index.fields);
       const owners = new FieldOwners(index, hidden);
-      const found = open.map((entry) => ({ entry, field: owners.find(entry.saved) }));
+      const settled = performance.now() >= this.#settledAt;
+      const found = open.map((entry) => ({ entry, field: owners.find(entry.saved, settled) }));
       for (const { entry, field } of found) {
         if (this.#stopped() || !field?.isConnected || !PageReplay.#accepts(field, entry.saved.value)) continue;
         entry.field = field;
