@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { eventually, newSession, newSite } from "../support/js/session.js";
+import { call, eventually, newSession, newSite } from "../support/js/session.js";
 import { openView } from "./person.js";
 
 /** Each element is a row of 400 × 100 pixels. */
@@ -17,6 +17,21 @@ async function start(t, pages, fields, options) {
   const holds = (expression, expected) => eventually(() => session.evaluate(expression), expected);
   return { ...view, url, session, holds, keyboard: view.page.keyboard, mouse: view.page.mouse };
 }
+
+test("cards and one-time codes are kept out of the log", async (t) => {
+  const { click, holds, keyboard, session } = await start(t, {
+    "/": `<input name=anything onchange="console.log('card', value)">
+      <input id=code autocomplete=one-time-code oninput="value.length === 6 && console.log('code', value)">`,
+  });
+  await click(...row(0));
+  await keyboard.type("4242424242424242");
+  await keyboard.press("Tab");
+  await keyboard.type("918273");
+  await holds("code.value", "918273");
+  const logged = async () =>
+    (await call("GET", `/v1/sessions/${session.id}/events?types=console`)).data.map(({ text }) => text);
+  await eventually(logged, ["card [redacted]", "code [redacted]"]);
+});
 
 test("keys, input methods and the clipboard", async (t) => {
   const { page, click, holds, keyboard } = await start(t, {

@@ -68,7 +68,9 @@ impl Viewer {
         match &input {
             Input::Key(Key { key, .. }) if key == "Enter" || key == "Tab" => self.keep_secret().await,
             Input::Mouse(Mouse { kind: MouseKind::Pressed, .. }) => self.keep_secret().await,
-            Input::Key(_) | Input::Text { .. } | Input::Paste { .. } => self.typed.store(true, Ordering::Relaxed),
+            Input::Key(Key { key, down: true, .. }) if key.len() == 1 => self.expect_text(key).await,
+            Input::Text { text } | Input::Paste { text } => self.expect_text(text).await,
+            Input::Key(_) => self.typed.store(true, Ordering::Relaxed),
             _ => {}
         }
         match input {

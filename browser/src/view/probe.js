@@ -48,6 +48,14 @@ function viewMenuOf(select) {
   };
 }
 
+/** @param {string} coming The focused field's value with this at its end, if that is a password, a card or a code. */
+function viewSecret(coming) {
+  const focus = viewFocus();
+  if (!(focus instanceof HTMLInputElement || focus instanceof HTMLTextAreaElement)) return "";
+  const value = focus.value + coming;
+  return isSensitiveField(focus) || isCardNumber(value) ? value : "";
+}
+
 const VIEW_PROBE = {
   look() {
     const [focus, menu] = [viewFocus(), viewOpenMenu()];
@@ -59,9 +67,16 @@ const VIEW_PROBE = {
     };
   },
 
-  secret() {
-    const focus = viewFocus();
-    return focus instanceof HTMLInputElement && focus.type === "password" ? focus.value : "";
+  secret: () => viewSecret(""),
+
+  /**
+   * The secret that a text is about to complete. A form may send a code as soon as it has the last digit.
+   * @param {string} text
+   */
+  completedSecret(text) {
+    const secret = viewSecret(text);
+    const isWhole = text.length > 1 || /^\d{6}$/.test(secret) || isCardNumber(secret);
+    return isWhole || secret.length === Reflect.get(viewFocus() ?? {}, "maxLength") ? secret : "";
   },
 
   hasMenu: () => viewOpenMenu() !== null,

@@ -12,7 +12,12 @@ use super::Viewer;
 use super::messages::{Menu, Output};
 use crate::page::Evaluated;
 
-const CALL: &str = concat!("(name, given) => {\n", include_str!("probe.js"), "\nreturn VIEW_PROBE[name](given); }");
+const CALL: &str = concat!(
+    "(name, given) => {\n",
+    include_str!("../page/js/sensitive.js"),
+    include_str!("probe.js"),
+    "\nreturn VIEW_PROBE[name](given); }"
+);
 const AT_MOST_EVERY: Duration = Duration::from_millis(50);
 
 #[derive(Deserialize)]
@@ -64,12 +69,24 @@ impl Viewer {
         }
     }
 
-    /// Notes a typed password before its field is left or its form sent, so that logs and URLs are shown without it.
+    /// Notes a typed secret before its field is left or its form sent, so that logs and URLs are shown without it.
     pub(super) async fn keep_secret(&self) {
         if self.typed.swap(false, Ordering::Relaxed) {
-            for secret in self.ask::<String>("secret", Value::Null).await {
-                self.browser.model().secrets.typed.add(&secret);
-            }
+            self.note_secrets("secret", Value::Null).await;
+        }
+    }
+
+    /// Likewise before `text` goes in, since a form may send itself once a code is whole.
+    pub(super) async fn expect_text(&self, text: &str) {
+        self.typed.store(true, Ordering::Relaxed);
+        if text.len() > 1 || text.starts_with(|first: char| first.is_ascii_digit()) {
+            self.note_secrets("completedSecret", text.into()).await;
+        }
+    }
+
+    async fn note_secrets(&self, name: &str, given: Value) {
+        for secret in self.ask::<String>(name, given).await {
+            self.browser.model().secrets.typed.add(&secret);
         }
     }
 
