@@ -9,6 +9,7 @@ scenarios![
     what_is_in_the_way_is_named_and_nothing_is_clicked,
     a_click_waits_until_the_element_can_take_it,
     a_miss_never_reaches_the_page,
+    a_frame_that_slides_under_the_pointer_gets_no_press,
     a_button_that_a_blur_moves_or_replaces_still_gets_its_click,
     odd_shapes_are_hit,
     buttons_counts_and_modifiers_arrive,
@@ -42,6 +43,19 @@ async fn what_is_in_the_way_is_named_and_nothing_is_clicked(rig: &Rig) {
     assert_has(rig.gives_up(click("#none"), "element_not_found").await, "#none");
     rig.refused(json!({"action": "click", "x": 5000, "y": 1}), "invalid_value").await;
     assert_eq!(rig.log().await, json!([]));
+}
+
+async fn a_frame_that_slides_under_the_pointer_gets_no_press(rig: &Rig) {
+    // The move before the press brings the frame over the button, until the frame has been under the pointer.
+    rig.show(
+        "<button id=buy onclick='log.push(id)' onpointermove='onpointermove = null; ad.hidden = false'>Buy</button>
+        <iframe id=ad hidden style='position: fixed; top: 0; left: 0; border: 0'></iframe><script>
+        ad.contentWindow.onpointerdown = ad.contentWindow.onclick = () => log.push('ad');
+        ad.contentWindow.onpointerover = () => setTimeout(() => ad.hidden = true, 100)</script>",
+    )
+    .await;
+    rig.click("#buy").await;
+    assert_eq!(rig.log().await, json!(["buy"]));
 }
 
 async fn a_click_waits_until_the_element_can_take_it(rig: &Rig) {

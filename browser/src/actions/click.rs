@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::context::Page;
+use super::fence::Fence;
 use super::keyboard::Held;
 use super::locate::{Locator, Setback, Try, disarm_on_drop};
 use super::mouse;
@@ -47,12 +48,16 @@ struct Spot {
     x: f64,
     y: f64,
     scrolled: bool,
+    #[serde(default)]
+    opaque: bool,
 }
 
 /// A point of the tab's viewport at which the pointer reaches an element, with the guards that see to it.
 pub(super) struct Aim {
     pub point: Point,
     world: World,
+    /// The element is itself a frame, which is to get the input.
+    opaque: bool,
     own_guard: Undo,
     _outer_guards: Vec<Undo>,
 }
@@ -99,16 +104,25 @@ impl Stroke<'_> {
     async fn try_on(&self, locator: &Locator<'_>, aimer: &str, slips: &AtomicU8) -> Try<()> {
         let page = locator.page;
         let gesture = if self.clicks == 0 { Gesture::Hover } else { Gesture::Press };
-        let Aim { point, world, own_guard, _outer_guards } = aim(locator, aimer, Some(gesture)).await?;
+        let Aim { point, world, opaque, own_guard, _outer_guards } = aim(locator, aimer, Some(gesture)).await?;
+        let fence = if self.clicks > 0 && !opaque { Some(Fence::around(page, &world).await) } else { None };
         let sent = page.run.browser.model().tick();
         self.send(page, point).await?;
         let ended = page.after_input::<Ended>(&world, sent, "verdict", json!([])).await?;
         own_guard.cancel();
         let Some(Ended { verdict, closing }) = ended else { return Ok(page.require_hit(locator, &world, sent)?) };
         page.follow_closing(closing).await;
+        let strayed = match fence {
+            Some(fence) => !fence.lift(page).await && page.with(|tab| !tab.subframes.is_empty()) == Some(true),
+            None => false,
+        };
         let covered = |why| locator.failure(ActionCode::ElementCovered, why);
         match verdict {
             Verdict::Hit => Ok(()),
+            Verdict::Unseen if strayed => Err(covered(
+                "it did not get the press, and a frame that came over it may have. Look at the page first.",
+            )
+            .into()),
             Verdict::Cut => {
                 Err(covered("the first click reached it, and then it moved or was covered. The rest were held back.")
                     .into())
@@ -140,7 +154,7 @@ pub(super) async fn aim(locator: &Locator<'_>, aimer: &str, gesture: Option<Gest
     if !scrolled || page.with(|tab| tab.subframes.is_empty()) == Some(true) {
         return Ok(aim);
     }
-    // The browser picks the frame for an event by what was last drawn, and no guard stands in a frame picked wrongly.
+    // The browser picks the frame for an event by what was last drawn.
     drop(aim);
     page.read::<Ignored>("scrollEnded", json!([])).await?;
     Ok(aim_once(locator, aimer, gesture).await?.0)
@@ -150,7 +164,7 @@ async fn aim_once(locator: &Locator<'_>, aimer: &str, gesture: Option<Gesture>) 
     let page = locator.page;
     let (world, mut spot): (_, Spot) = locator.attempt(aimer, json!(gesture)).await?;
     let (own_guard, mut outer_guards) = (disarm_on_drop(page, &world), Vec::new());
-    let (mut frame, mut scrolled) = (world.frame.clone(), spot.scrolled);
+    let (mut frame, mut scrolled, opaque) = (world.frame.clone(), spot.scrolled, spot.opaque);
     while frame != page.target {
         let (outer, handle) = page.leave(&frame).await?.ok_or_else(|| locator.document_gone())?;
         outer_guards.push(disarm_on_drop(page, &outer));
@@ -159,5 +173,5 @@ async fn aim_once(locator: &Locator<'_>, aimer: &str, gesture: Option<Gesture>) 
         scrolled |= spot.scrolled;
         frame = outer.frame;
     }
-    Ok((Aim { point: Point { x: spot.x, y: spot.y }, world, own_guard, _outer_guards: outer_guards }, scrolled))
+    Ok((Aim { point: Point { x: spot.x, y: spot.y }, world, opaque, own_guard, _outer_guards: outer_guards }, scrolled))
 }

@@ -7,6 +7,7 @@ mod click;
 mod context;
 mod cookies;
 mod evaluate;
+mod fence;
 mod forms;
 mod frames;
 mod hang;

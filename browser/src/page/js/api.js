@@ -60,7 +60,7 @@ function aimAndArm(element, gesture, findAgain) {
   if (gesture === "press" && surfacesOf(element).length) requireEnabled(element);
   const spot = aimAt(element);
   if (gesture) armGuard(new InputGuard(gesture, element, findAgain));
-  return spot;
+  return { ...spot, opaque: isOpaque(element) };
 }
 
 /** @type {Record<string, (element: Element, given: any, findAgain: () => Element | null) => unknown>} */
@@ -181,7 +181,8 @@ const droverHelpers = {
   },
 
   changed: () => nextChange,
-  disarm: () => void disarmGuard(),
+  disarm: () => disarmGuard()?.verdict === "missed",
+  fence: () => armGuard(new InputGuard("press", null)),
   endTyping: () => endTyping(),
   elementOf: (/** @type {number} */ handle) => handleRegistry.get(handle),
   elements: listElements,

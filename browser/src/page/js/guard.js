@@ -144,9 +144,12 @@ function listenForInput() {
 function armGuard(guard) {
   listenForInput();
   inputGuard = guard;
-  // These take their events out of this document's sight.
-  const opaque = guard.target && (isFrame(guard.target) || ["embed", "object"].includes(guard.target.localName));
-  if (opaque) guard.verdict = "hit";
+  if (guard.target && isOpaque(guard.target)) guard.verdict = "hit";
+}
+
+/** @param {Element} element Whether it takes its events out of this document's sight. */
+function isOpaque(element) {
+  return isFrame(element) || ["embed", "object"].includes(element.localName);
 }
 
 function disarmGuard() {
