@@ -109,3 +109,19 @@ async fn cancel_ends_a_queued_job_and_interrupts_a_running_one() {
     assert_eq!(ended(&fleet, "thief", "FAILED").await["error"]["code"], "invalid_request");
     assert_eq!(session.get().await["status"], "RUNNING");
 }
+
+#[tokio::test]
+async fn on_a_full_fleet_a_running_sessions_job_passes_one_with_its_key_that_waits_for_room() {
+    let (fleet, portal) = tokio::join!(Fleet::start(&["--workers", "1", "--capacity", "1"]), Portal::start());
+    fleet.create(json!({"name": "parked"})).await.ok("pause").await;
+    let session = fleet.create(json!({"name": "desk"})).await;
+    for (id, session) in [("own", None), ("paused", Some("parked")), ("first", Some("desk")), ("next", Some("desk"))] {
+        let fields = json!({"sessionId": session, "concurrency": {"key": "portal", "limit": 1}});
+        submit(&fleet, portal.held_job(id, fields)).await;
+    }
+    portal.open("*");
+    ended(&fleet, "next", "SUCCEEDED").await;
+    session.ok("release").await;
+    ended(&fleet, "paused", "SUCCEEDED").await;
+    assert_eq!(portal.started(), ["first", "next", "own", "paused"]);
+}

@@ -75,14 +75,22 @@ local function is_below_limit(ns)
   return not limit or has_room({ capacity = limit, free = limit - redis.call('SCARD', key('running', ns)) }, ':' .. ns)
 end
 
+local function is_paused(job)
+  return redis.call('HGET', key('session', redis.call('HGET', job, 'session')), 'status') == 'PAUSED'
+end
+
 local function start_bound()
   local ns = redis.call('ZRANGE', jobs('turns', 'bound'), 0, 0)[1]
   if not ns then
     return false
   end
   local job = redis.call('ZPOPMIN', jobs('ready', 'bound', ns))[1]
-  if redis.call('HGET', key('session', redis.call('HGET', job, 'session')), 'status') == 'PAUSED' then
+  if is_paused(job) then
     make_ready(job, 'room')
+    local gate = redis.call('HGET', job, 'gate')
+    if gate then
+      open_gate(gate)
+    end
   else
     start(job, false)
   end
@@ -104,6 +112,33 @@ local function start_with_room()
   return true
 end
 
+-- There is no room, so a job that waits for some gives its place at the gate to one whose session runs. That session
+-- may itself be what takes the room, and does not end while it has a job.
+local function yield_gate()
+  local gate = redis.call('SRANDMEMBER', jobs('contested'))
+  if not gate then
+    return false
+  end
+  local eager = redis.call('ZRANGE', jobs('eager', gate), 0, 0)[1]
+  if eager and is_paused(eager) then
+    redis.call('ZREM', jobs('eager', gate), eager)
+    return true
+  end
+  local passed = eager and redis.call('SMEMBERS', jobs('passed', gate)) or {}
+  for _, job in ipairs(passed) do
+    local it = fields(job, 'ns', 'seq')
+    local fits = #passed <= tonumber(redis.call('HGET', eager, 'limit'))
+    if fits and redis.call('ZREM', jobs('ready', 'room', it.ns), job) == 1 then
+      redis.call('SREM', jobs('passed', gate), job)
+      redis.call('ZADD', jobs('waiting', gate), it.seq, job)
+      pass_gate(eager, gate)
+      return true
+    end
+  end
+  redis.call('SREM', jobs('contested'), gate)
+  return true
+end
+
 for _, job in due('ended', now - args.retention, STEP) do
   local it = fields(job, 'ns', 'status')
   redis.call('ZREM', jobs('index', it.ns, it.status), job)
@@ -118,9 +153,11 @@ for _, job in due('delayed', now, STEP) do
   enter(job)
 end
 for _, job in ipairs(redis.call('SPOP', jobs('stirred'), STEP)) do
-  local ns = redis.call('HGET', job, 'ns')
-  if ns and redis.call('ZREM', jobs('ready', 'room', ns), job) == 1 then
+  local it = fields(job, 'ns', 'gate')
+  if it.ns and redis.call('ZREM', jobs('ready', 'room', it.ns), job) == 1 then
     make_ready(job)
+  elseif it.gate and redis.call('ZSCORE', jobs('waiting', it.gate), job) then
+    enter(job)
   end
 end
 -- Their dispatchers are gone. The attempts go on from whatever step they had reached.
@@ -128,7 +165,7 @@ for _, job in due('claims', now, args.most) do
   claim(job)
 end
 for _ = 1, STEP do
-  if #claimed >= args.most or not (start_bound() or start_with_room()) then
+  if #claimed >= args.most or not (start_bound() or start_with_room() or yield_gate()) then
     return { claimed, more and 1 or 0 }
   end
 end

@@ -52,23 +52,31 @@ local function make_ready(job, need)
   rank(it.ns)
 end
 
+local function pass_gate(job, gate)
+  redis.call('ZREM', jobs('waiting', gate), job)
+  redis.call('ZREM', jobs('eager', gate), job)
+  redis.call('SADD', jobs('passed', gate), job)
+  make_ready(job)
+end
+
+-- Of those that wait, the 'eager' ones may need no room. A gate that has some is 'contested', until claim.lua looks.
 local function open_gate(gate)
-  while true do
-    local job = redis.call('ZRANGE', jobs('waiting', gate), 0, 0)[1]
-    if not job or redis.call('SCARD', jobs('passed', gate)) >= tonumber(redis.call('HGET', job, 'limit')) then
-      return
-    end
-    redis.call('ZREM', jobs('waiting', gate), job)
-    redis.call('SADD', jobs('passed', gate), job)
-    make_ready(job)
+  local job = redis.call('ZRANGE', jobs('waiting', gate), 0, 0)[1]
+  while job and redis.call('SCARD', jobs('passed', gate)) < tonumber(redis.call('HGET', job, 'limit')) do
+    pass_gate(job, gate)
+    job = redis.call('ZRANGE', jobs('waiting', gate), 0, 0)[1]
   end
+  redis.call(redis.call('EXISTS', jobs('eager', gate)) == 1 and 'SADD' or 'SREM', jobs('contested'), gate)
 end
 
 -- For a job that no other of its session is ahead of.
 local function enter(job)
-  local it = fields(job, 'gate', 'seq')
+  local it = fields(job, 'gate', 'seq', 'session')
   if it.gate then
     redis.call('ZADD', jobs('waiting', it.gate), it.seq, job)
+    if it.session then
+      redis.call('ZADD', jobs('eager', it.gate), it.seq, job)
+    end
     open_gate(it.gate)
   else
     make_ready(job)
@@ -97,6 +105,7 @@ local function leave(job)
   redis.call('HDEL', job, 'claim', 'run', 'own', 'started')
   if it.gate then
     redis.call('ZREM', jobs('waiting', it.gate), job)
+    redis.call('ZREM', jobs('eager', it.gate), job)
     redis.call('SREM', jobs('passed', it.gate), job)
     open_gate(it.gate)
   end
