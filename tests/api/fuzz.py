@@ -31,7 +31,7 @@ class Fleet:
 
     def __init__(self, access):
         self.url, self.key = access["httpUrl"], access["apiKey"]
-        self.turns = itertools.count()
+        self.turns, self.keys = itertools.count(), itertools.count()
 
     def call(self, method, path, **body):
         return requests.request(method, f"{self.url}/v1/{path}", json=body, headers={"x-api-key": self.key}).json()
@@ -48,6 +48,9 @@ class Fleet:
         return self.call("GET", "workers")["data"][0]["id"]
 
     def prepare(self, case):
+        # Generated keys repeat, and a repeated one is refused before the command runs.
+        if case.headers and case.headers.get("Idempotency-Key"):
+            case.headers["Idempotency-Key"] = f"{case.headers['Idempotency-Key']}{next(self.keys)}"
         shorten_waits(case.body)
         if case.path.endswith("/files/wait") and isinstance(case.query, dict):
             case.query["timeoutMs"] = case.query.get("timeoutMs") or 0
