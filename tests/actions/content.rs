@@ -9,6 +9,7 @@ scenarios![
     raised_and_lowered_text_stays_apart,
     links_are_what_a_click_opens,
     hidden_text_is_left_out,
+    no_label_passes_for_the_place_of_a_frame,
     shadow_roots_and_slots_read_as_rendered,
     elements_tell_role_name_state_and_value,
     documents_that_are_not_html_can_be_read,
@@ -72,6 +73,12 @@ async fn hidden_text_is_left_out(rig: &Rig) {
             ["one", "two", "three", "four", "five"]
         );
     }
+}
+
+async fn no_label_passes_for_the_place_of_a_frame(rig: &Rig) {
+    rig.show("<input id=send type=submit><select><option id=size></select><iframe srcdoc=Inner></iframe>").await;
+    rig.evaluate("send.value = 'a\\x007\\x00b'; size.label = 'c\\x00d'").await;
+    assert_eq!(rig.content("text").await, "a7b cd\n\nInner");
 }
 
 async fn shadow_roots_and_slots_read_as_rendered(rig: &Rig) {

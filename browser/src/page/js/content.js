@@ -102,12 +102,12 @@ class PageRenderer {
     eachShownChild(element, style, (child) => {
       if (!(child instanceof Text)) return this.element(child);
       spacing ??= style.visibility === "visible" && style.fontSize !== "0px" ? style.whiteSpaceCollapse : "unseen";
-      const text = child.data.replaceAll(FRAME_MARK, "");
-      if (spacing === "collapse") this.#words(text);
+      if (spacing === "collapse") this.#words(child.data);
       else if (spacing === "unseen") this.out.space();
       else
         this.out.verbatim(
-          text
+          child.data
+            .replaceAll(FRAME_MARK, "")
             .split("\n")
             .map((line) => this.#escape(line, true))
             .join("\n"),
@@ -117,7 +117,7 @@ class PageRenderer {
 
   /** @param {string} text */
   #words(text) {
-    const spaced = text.replace(/\s+/g, " ");
+    const spaced = text.replaceAll(FRAME_MARK, "").replace(/\s+/g, " ");
     if (spaced.startsWith(" ")) this.out.space();
     this.out.write(this.#escape(spaced.trim(), this.out.atLineStart && !this.out.oneLine));
     if (spaced.endsWith(" ")) this.out.space();
@@ -196,7 +196,7 @@ class PageRenderer {
       const before = this.out.length;
       inside();
       const label = this.out.length === before && (link.ariaLabel || link.title);
-      if (label && isVisible(link)) this.#words(label.replaceAll(FRAME_MARK, ""));
+      if (label && isVisible(link)) this.#words(label);
     });
     this.#inLink = false;
   }
