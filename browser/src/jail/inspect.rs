@@ -19,7 +19,9 @@ impl Process {
 
     /// The device and the inode of each file that one of them has open for writing.
     pub fn files_being_written(&self) -> HashSet<(u64, u64)> {
-        let open = self.others().flat_map(|member| self.folder_of(&member).join("fd").read_dir()).flatten().flatten();
+        // One may pass a file to a new child and end, between the listing and its turn. The second listing has the child.
+        let members = self.others().chain(self.others());
+        let open = members.flat_map(|member| self.folder_of(&member).join("fd").read_dir()).flatten().flatten();
         // The mode of the link itself says how the file was opened.
         let writable = open.filter(|link| link.metadata().is_ok_and(|link| link.mode() & 0o200 != 0));
         writable.flat_map(|link| link.path().metadata()).map(|file| (file.dev(), file.ino())).collect()
