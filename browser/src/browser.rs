@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use chromiumoxide::cdp::browser_protocol::browser::GetVersionParams;
 use drover_schemas::{Error, ErrorCode, Limits, Settings};
-use drover_schemas::{SkipKind, Skipped, action::DownloadInfo};
 use parking_lot::{Mutex, MutexGuard};
 use serde::Deserialize;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -18,6 +17,9 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::cdp::{CdpError, Connection, Listener};
 use crate::model::{Model, auto_attach, discover};
 use crate::{BrowserEvent, NetworkLog};
+
+/// How long Chrome gets for a call that no page can hold up.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(15);
 
 /// How long a Chrome that has started may take to show its first tab.
 const READY_WITHIN: Duration = Duration::from_secs(60);
@@ -178,18 +180,6 @@ impl Browser {
     /// What pages do from now on. A reader that falls behind loses the oldest events.
     pub fn events(&self) -> broadcast::Receiver<BrowserEvent> {
         self.core.events.subscribe()
-    }
-
-    /// What a restore from the present state will have to report: a download does not go on in another browser.
-    pub fn unfinished_downloads(&self) -> Vec<Skipped> {
-        let model = self.core.model.lock();
-        let unfinished = model.downloads.iter().filter(|download| download.ended.is_none());
-        let skipped = |info: &DownloadInfo| Skipped {
-            kind: SkipKind::Download,
-            origin: url::Url::parse(&info.url).ok().map(|url| url.origin().ascii_serialization()),
-            reason: format!("`{}` had not finished downloading", info.filename),
-        };
-        unfinished.map(|download| skipped(&download.info)).collect()
     }
 
     /// Waits until Chrome has closed its pipe.

@@ -10,6 +10,8 @@ use chromiumoxide::cdp::browser_protocol::browser::{
     CancelDownloadParams, SetDownloadBehaviorBehavior, SetDownloadBehaviorParams,
 };
 use drover_schemas::action::DownloadInfo;
+use drover_schemas::workspace::DOWNLOADS;
+use drover_schemas::{SkipKind, Skipped};
 use rustix::fs::{RenameFlags, renameat_with};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -20,8 +22,6 @@ use crate::events::shorten;
 use crate::jail::PARTIAL_DOWNLOADS;
 use crate::model::{Model, Moment};
 use crate::{Browser, BrowserEvent};
-
-const FOLDER: &str = "downloads";
 
 /// The most downloads that run at once, and the most ended ones that are remembered.
 const MOST: usize = 256;
@@ -49,6 +49,18 @@ struct DownloadEvent {
 }
 
 impl Browser {
+    /// What a restore from the present state will have to report: a download does not go on in another browser.
+    pub fn unfinished_downloads(&self) -> Vec<Skipped> {
+        let model = self.model();
+        let unfinished = model.downloads.iter().filter(|download| download.ended.is_none());
+        let skipped = |info: &DownloadInfo| Skipped {
+            kind: SkipKind::Download,
+            origin: url::Url::parse(&info.url).ok().map(|url| url.origin().ascii_serialization()),
+            reason: format!("`{}` had not finished downloading", info.filename),
+        };
+        unfinished.map(|download| skipped(&download.info)).collect()
+    }
+
     /// Waits until no download is running.
     pub async fn downloads_finished(&self) {
         let _ = self.until(|model| model.downloads.iter().all(|it| it.ended.is_some()).then_some(())).await;
@@ -116,7 +128,7 @@ impl Core {
                     let (filer, id) = (core.clone(), guid.clone());
                     let filed = tokio::task::spawn_blocking(move || filer.file(&id, wanted.as_deref())).await;
                     let filed = filed.map_err(io::Error::other).flatten();
-                    let outcome = filed.map_err(|error| format!("it could not be put in `{FOLDER}`: {error}"));
+                    let outcome = filed.map_err(|error| format!("it could not be put in `{DOWNLOADS}`: {error}"));
                     core.download_ended(&mut core.model.lock(), &guid, outcome);
                 });
             }
@@ -128,7 +140,7 @@ impl Core {
         let now = model.tick();
         let Some(download) = running(model, guid) else { return };
         if let Ok((name, size)) = &outcome {
-            let path = format!("{FOLDER}/{name}");
+            let path = format!("{DOWNLOADS}/{name}");
             (download.info.path, download.info.size) = (Some(path.clone()), Some(*size));
             let _ = self.events.send(BrowserEvent::Download { url: download.info.url.clone(), path, size: *size });
         }
@@ -142,8 +154,8 @@ impl Core {
         let filed = wanted.ok_or_else(|| io::Error::other("it is not wanted")).and_then(|wanted| {
             let size = partial.symlink_metadata(guid)?.len();
             let workspace = Dir::open_ambient_dir(&self.options.workspace, ambient_authority())?;
-            workspace.create_dir_all(FOLDER)?;
-            let folder = workspace.open_dir(FOLDER)?;
+            workspace.create_dir_all(DOWNLOADS)?;
+            let folder = workspace.open_dir(DOWNLOADS)?;
             for copy in 0..self.options.limits.max_workspace_files {
                 let name = file_name(wanted, copy);
                 match renameat_with(&partial, guid, &folder, &name, RenameFlags::NOREPLACE) {

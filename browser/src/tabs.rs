@@ -32,7 +32,7 @@ pub struct TabView {
 
 /// Undoes a change to the browser when dropped.
 #[must_use]
-pub struct Undo(Option<Box<dyn FnOnce() + Send + Sync>>);
+pub(crate) struct Undo(Option<Box<dyn FnOnce() + Send + Sync>>);
 
 impl Undo {
     pub(crate) fn new(undo: impl FnOnce() + Send + Sync + 'static) -> Self {
@@ -68,8 +68,18 @@ impl Browser {
         TabList { tabs: model.tabs.iter().map(view).collect(), current: model.current_index() }
     }
 
+    /// The target of the tab with this id, or else at this index, or else of the current one.
+    pub fn find_tab(&self, index: Option<usize>, id: Option<&str>) -> Option<String> {
+        let model = self.model();
+        let found = match id {
+            Some(id) => model.tabs.iter().find(|tab| tab.id == id),
+            None => index.or(model.current_index()).and_then(|index| model.tabs.get(index)),
+        };
+        found.map(|tab| tab.target.clone())
+    }
+
     /// Adds a blank tab after the others, with the session's settings, and gives its target.
-    pub async fn open_tab(&self) -> Result<String, CdpError> {
+    pub(crate) async fn open_tab(&self) -> Result<String, CdpError> {
         let is_outside = self.model().settings.is_outside();
         let target = if is_outside { self.core.create_outside().await? } else { self.create(false).await? };
         // A navigation would overtake the commands that set the tab up.
@@ -79,7 +89,7 @@ impl Browser {
     }
 
     /// Opens a blank page that is never one of the session's tabs, and gives its target.
-    pub async fn open_hidden(&self) -> Result<String, CdpError> {
+    pub(crate) async fn open_hidden(&self) -> Result<String, CdpError> {
         self.create(true).await
     }
 
@@ -117,7 +127,7 @@ impl Browser {
         created.await.unwrap_or(Err(CdpError::Closed))
     }
 
-    pub fn set_current(&self, target: &str) {
+    pub(crate) fn set_current(&self, target: &str) {
         let mut model = self.model();
         if model.tab(target).is_some() {
             model.current = Current::Tab(target.to_owned());
@@ -126,7 +136,7 @@ impl Browser {
     }
 
     /// Gives a restored tab the id and the opener (a target) that it had.
-    pub fn set_identity(&self, target: &str, id: &str, opener: Option<&str>) {
+    pub(crate) fn set_identity(&self, target: &str, id: &str, opener: Option<&str>) {
         if let Some(tab) = self.model().tab_mut(target) {
             (tab.id, tab.opener) = (id.to_owned(), opener.map(str::to_owned));
         }
@@ -146,13 +156,13 @@ impl Browser {
     }
 
     /// Keeps what a tab does out of [`Browser::events`].
-    pub fn mute(&self, target: &str) -> Undo {
+    pub(crate) fn mute(&self, target: &str) -> Undo {
         let target = target.to_owned();
         self.count(move |model| Some(&mut model.tab_mut(&target)?.muted))
     }
 
     /// Cancels each download that begins.
-    pub fn refuse_downloads(&self) -> Undo {
+    pub(crate) fn refuse_downloads(&self) -> Undo {
         self.count(|model| Some(&mut model.refusing_downloads))
     }
 
@@ -165,11 +175,11 @@ impl Browser {
     }
 
     /// The number of the next ref. A restored session carries on from it, so that no older ref names a new element.
-    pub fn next_ref(&self) -> u64 {
+    pub(crate) fn next_ref(&self) -> u64 {
         self.model().next_ref
     }
 
-    pub fn set_next_ref(&self, next: u64) {
+    pub(crate) fn set_next_ref(&self, next: u64) {
         let mut model = self.model();
         model.next_ref = model.next_ref.max(next);
     }

@@ -93,7 +93,7 @@ impl Desk {
         if let Request::Run { call, session, token, waited_ms, command } = request {
             let asked = Instant::now().checked_sub(Duration::from_millis(waited_ms)).unwrap_or_else(Instant::now);
             let letter = Letter { call, command: *command, asked, reply_to: reply_to.clone(), span };
-            let mailbox = self.worker.sessions.lock().get(&session).filter(|mailbox| mailbox.token == token).cloned();
+            let mailbox = self.worker.mailbox(session, token);
             if let Some(answer) = mailbox.map_or(Some(Answer::Reroute), |mailbox| mailbox.post(letter)) {
                 self.answer(reply_to, async { Some(answer) });
             }

@@ -79,6 +79,11 @@ struct Drain {
 }
 
 impl Worker {
+    /// The session's mailbox, if this worker holds the lease that has `token`.
+    fn mailbox(&self, session: SessionId, token: u64) -> Option<Arc<Mailbox>> {
+        self.sessions.lock().get(&session).filter(|mailbox| mailbox.token == token).cloned()
+    }
+
     fn drain_of(&self, pause: bool, stopping: bool) -> Drain {
         // Whoever stops a whole fleet is waiting at the terminal.
         let patience = if pause { self.options.drain_timeout.min(10) } else { self.options.drain_timeout };

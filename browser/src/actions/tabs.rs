@@ -5,7 +5,6 @@ use std::time::Duration;
 use chromiumoxide::cdp::browser_protocol::page::HandleJavaScriptDialogParams;
 use chromiumoxide::cdp::browser_protocol::target::{CloseTargetParams, GetTargetsParams};
 use drover_schemas::action::{ActionCode, CloseTab, Dialog, NewTab, SwitchTab, TabInfo};
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::context::Run;
@@ -13,28 +12,19 @@ use super::navigate;
 use super::outcome::{Done, Failure, Outcome};
 use crate::Undo;
 use crate::model::Progress;
+use crate::replies::Titles;
 
 /// How long to wait for a popup's page before going on with the popup as it is.
 const FIRST_PAGE: Duration = Duration::from_secs(10);
 
 /// The tabs. Their titles come from the browser's own process, so a hung page holds nothing up.
 pub(super) async fn describe(run: &Run<'_>) -> Outcome<Vec<TabInfo>> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Targets {
-        target_infos: Vec<Target>,
-    }
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Target {
-        target_id: String,
-        title: String,
-    }
-
-    let Targets { target_infos } = run.connection().ask(None, GetTargetsParams::default()).await?;
-    let tabs = run.browser.tab_list().tabs.into_iter().enumerate().map(|(index, tab)| {
-        let title = target_infos.iter().find(|it| it.target_id == tab.target).map(|it| it.title.clone());
-        TabInfo { index, id: tab.id, url: tab.url, title: title.unwrap_or_default() }
+    let titles: Titles = run.connection().ask(None, GetTargetsParams::default()).await?;
+    let tabs = run.browser.tab_list().tabs.into_iter().enumerate().map(|(index, tab)| TabInfo {
+        index,
+        title: titles.of(&tab.target).to_owned(),
+        id: tab.id,
+        url: tab.url,
     });
     Ok(tabs.collect())
 }
@@ -85,18 +75,6 @@ pub(super) async fn open(run: &Run<'_>, new: &NewTab) -> Outcome {
     }
     discard.cancel();
     Done::new("Opened a tab").with(listing(run).await?)
-}
-
-impl crate::Browser {
-    /// The target of the tab with this id, or else at this index, or else of the current one.
-    pub fn find_tab(&self, index: Option<usize>, id: Option<&str>) -> Option<String> {
-        let model = self.model();
-        let found = match id {
-            Some(id) => model.tabs.iter().find(|tab| tab.id == id),
-            None => index.or(model.current_index()).and_then(|index| model.tabs.get(index)),
-        };
-        found.map(|tab| tab.target.clone())
-    }
 }
 
 fn find(run: &Run<'_>, index: Option<usize>, id: Option<&str>) -> Outcome<String> {

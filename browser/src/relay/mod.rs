@@ -12,7 +12,6 @@ mod targets;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use bytes::Bytes;
 use chromiumoxide::cdp::browser_protocol::emulation;
@@ -22,11 +21,9 @@ use tokio_util::task::AbortOnDropHandle;
 
 pub(crate) use self::downloads::tell_of_download;
 pub(crate) use self::sessions::Shared;
+use crate::browser::PATIENCE;
 use crate::cdp::{CdpError, Ignored};
 use crate::{Browser, settings};
-
-/// How long Chrome gets for a call that no page can hold up.
-const PATIENCE: Duration = Duration::from_secs(15);
 
 /// Why a client is sent away.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,7 +48,7 @@ pub struct Outbox {
 
 impl Browser {
     pub async fn admit(&self) -> Result<(Client, Outbox), CdpError> {
-        let root = self.attach("Target.attachToBrowserTarget", json!({})).await?;
+        let root = self.attach_to_browser().await?;
         let (shared, arrivals, messages) = Shared::new(self.clone(), root);
         self.model().clients.push(Arc::downgrade(&shared));
         let duties = shared.clone();

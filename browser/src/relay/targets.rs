@@ -99,14 +99,14 @@ impl Shared {
     /// Chrome names the page in a `tab` target only to a session on that tab.
     async fn page_of(&self, tab: &str) -> Result<String, CdpError> {
         let connection = self.browser.connection();
-        let sideline = self.browser.attach_to(tab).await?;
+        let sideline = self.browser.attach_to(tab, None).await?;
         let page = Arc::new(OnceLock::new());
         let found = page.clone();
         let _listener = connection.listen(&sideline.id, move |_, params| {
             found.get_or_init(|| decode::<Attached>(params).unwrap_or_default().target_info.target_id);
         });
         let look = json!({"autoAttach": true, "waitForDebuggerOnStart": false, "flatten": true});
-        connection.call::<Ignored>(Some(&sideline.id), "Target.setAutoAttach", look).await?;
+        sideline.call::<Ignored>("Target.setAutoAttach", look).await?;
         Ok(page.get().cloned().unwrap_or_default())
     }
 }

@@ -12,10 +12,12 @@ use url::Url;
 use super::Recorder;
 use super::area::{Area, address, web_origin};
 use super::script::{self, literal};
-use super::shared::{Failure, Shared, Sideline, answer, tell};
+use super::shared::{Failure, Shared, answer, tell};
 use super::stub::OpenTarget;
 use crate::cdp::Ignored;
 use crate::model::SessionKind;
+use crate::replies::Navigated;
+use crate::sideline::Sideline;
 
 const SIGHT: &str = include_str!("js/check.js");
 /// How long an app that has loaded gets to show that it is signed in.
@@ -54,7 +56,7 @@ impl Recorder {
         async move {
             let _unread = web_origin(check.url.as_str()).map(|origin| Unread(&shared, origin));
             let target = OpenTarget::hidden(&shared).await?;
-            let tab = Sideline::attach(&shared, &target.1).await?;
+            let tab = shared.attach_to(&target.1).await?;
             let (replies, id) = (tab.connection.clone(), tab.id.clone());
             let _dialogs = tab.connection.listen(&tab.id, move |method, _| {
                 if method == "Page.javascriptDialogOpening" {
@@ -106,11 +108,6 @@ async fn compile(tab: &Sideline, function: &str) -> Result<(), Error> {
 }
 
 async fn visit(tab: &Sideline, check: &Check<'_>, patience: Duration) -> Result<Finding, Failure> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Navigated {
-        error_text: Option<String>,
-    }
     let mut deadline = Instant::now() + patience;
     let mut finding = Finding::Unknown(format!("checkUrl did not load within {} ms", patience.as_millis()));
     let Ok(navigated) = timeout_at(deadline, tab.call::<Navigated>("Page.navigate", json!({"url": check.url}))).await

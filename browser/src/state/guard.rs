@@ -13,8 +13,9 @@ use serde_json::value::RawValue;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
 
-use super::shared::{Failure, Shared, Sideline, answer, tell};
+use super::shared::{Failure, Shared, answer, tell};
 use crate::cdp::{self, Ignored, Listener};
+use crate::sideline::Sideline;
 
 /// The function in replay.js that sets a value.
 const CULPRIT: &str = "\"droverReplaysField\"";
@@ -59,7 +60,7 @@ pub(super) struct Guard {
 
 impl Guard {
     pub async fn raise(shared: &Shared, target: &str) -> Result<Self, Failure> {
-        let session = Sideline::attach(shared, target).await?;
+        let session = shared.attach_to(target).await?;
         let connection = shared.connection();
         let (sender, news) = mpsc::channel(BACKLOG);
         let (replies, id) = (connection.clone(), session.id.clone());

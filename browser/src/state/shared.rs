@@ -1,12 +1,9 @@
 //! What the recorder's tasks and event listeners have in common.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use drover_schemas::{Error, ErrorCode, SkipKind, Skipped};
 use parking_lot::{Mutex, MutexGuard};
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::json;
 use tokio::sync::{Notify, Semaphore};
 use tokio::task::JoinSet;
@@ -15,10 +12,10 @@ use tokio::time::{Instant, timeout, timeout_at};
 use super::area::web_origin;
 use super::model::Model;
 use crate::Browser;
-use crate::cdp::{CdpError, Connection, Ignored, Reply};
+pub(super) use crate::browser::PATIENCE as BROWSER_PATIENCE;
+use crate::cdp::{CdpError, Connection, Ignored};
+use crate::sideline::Sideline;
 
-/// How long Chrome gets for a call that no page can hold up.
-pub(super) const BROWSER_PATIENCE: Duration = Duration::from_secs(15);
 pub(super) const HIDDEN_TABS: usize = 4;
 
 pub(super) struct Shared {
@@ -55,12 +52,12 @@ impl From<Failure> for Error {
 
 impl Shared {
     pub async fn new(browser: &Browser) -> Result<Arc<Self>, Failure> {
-        let open = || answer::<Attached>(browser.connection().call(None, "Target.attachToBrowserTarget", json!({})));
+        let open = || answer(browser.attach_to_browser());
         let (tracking, sidelines) = tokio::try_join!(open(), open())?;
         Ok(Arc::new(Self {
             browser: browser.clone(),
-            tracking: tracking.session_id,
-            sidelines: sidelines.session_id,
+            tracking,
+            sidelines,
             hidden_tabs: Semaphore::new(HIDDEN_TABS),
             changed: Notify::new(),
             model: Mutex::default(),
@@ -70,6 +67,10 @@ impl Shared {
 
     pub fn connection(&self) -> &Connection {
         self.browser.connection()
+    }
+
+    pub async fn attach_to(&self, target: &str) -> Result<Sideline, Failure> {
+        answer(self.browser.attach_to(target, Some(&self.sidelines))).await
     }
 
     pub fn model(&self) -> MutexGuard<'_, Model> {
@@ -113,7 +114,7 @@ impl Shared {
 }
 
 /// Waits for a reply that no page can hold up.
-pub(super) async fn answer<T: DeserializeOwned>(reply: Reply<T>) -> Result<T, Failure> {
+pub(super) async fn answer<T>(reply: impl Future<Output = Result<T, CdpError>>) -> Result<T, Failure> {
     Ok(timeout(BROWSER_PATIENCE, reply).await.map_err(|_| Failure::Timeout)??)
 }
 
@@ -124,40 +125,4 @@ pub(super) fn tell(connection: &Connection, session: Option<&str>, method: &'sta
 
 pub(super) fn skipped(kind: SkipKind, url: &str, reason: impl Into<String>) -> Skipped {
     Skipped { kind, origin: web_origin(url), reason: reason.into() }
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Attached {
-    pub session_id: String,
-}
-
-/// A session on a target for one job. Dropping it undoes whatever was enabled on it.
-pub(super) struct Sideline {
-    pub connection: Connection,
-    parent: String,
-    pub id: String,
-}
-
-impl Sideline {
-    pub async fn attach(shared: &Shared, target: &str) -> Result<Self, Failure> {
-        let (connection, parent) = (shared.connection().clone(), shared.sidelines.clone());
-        let params = json!({"targetId": target, "flatten": true});
-        let attached: Attached = answer(connection.call(Some(&parent), "Target.attachToTarget", params)).await?;
-        Ok(Self { connection, parent, id: attached.session_id })
-    }
-
-    pub fn call<T: DeserializeOwned>(&self, method: &'static str, params: serde_json::Value) -> Reply<T> {
-        self.connection.call(Some(&self.id), method, params)
-    }
-
-    pub fn tell(&self, method: &'static str, params: serde_json::Value) {
-        tell(&self.connection, Some(&self.id), method, params);
-    }
-}
-
-impl Drop for Sideline {
-    fn drop(&mut self) {
-        tell(&self.connection, Some(&self.parent), "Target.detachFromTarget", json!({"sessionId": self.id}));
-    }
 }

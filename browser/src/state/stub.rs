@@ -11,11 +11,13 @@ use serde_json::json;
 
 use super::area::Area;
 use super::script::{self, STUB, literal};
-use super::shared::{Failure, Shared, Sideline, answer, tell};
+use super::shared::{Failure, Shared, answer, tell};
 use super::storage::{Delta, Digest};
 use super::text::Text;
 use super::tracker;
 use crate::cdp::{self, Connection, Listener};
+use crate::replies::Navigated;
+use crate::sideline::Sideline;
 
 const PAGE: &str = "<!doctype html><link rel=icon href=data:,>";
 static TOP_PAGE: LazyLock<String> = LazyLock::new(|| BASE64_STANDARD.encode(PAGE));
@@ -47,7 +49,7 @@ impl Stubs {
             request_id: String,
             frame_id: String,
         }
-        let session = Sideline::attach(shared, target).await?;
+        let session = shared.attach_to(target).await?;
         let connection = shared.connection();
         let (replies, id, target) = (connection.clone(), session.id.clone(), target.to_owned());
         let _listener = connection.listen(&session.id, move |method, params| {
@@ -70,11 +72,6 @@ impl Stubs {
 
     /// Starts a navigation. Later calls reach the new page.
     pub async fn go(&self, url: &str) -> Result<(), Failure> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Navigated {
-            error_text: Option<String>,
-        }
         let navigated: Navigated = answer(self.session.call("Page.navigate", json!({"url": url}))).await?;
         navigated.error_text.map_or(Ok(()), |_| Err(Failure::Page))
     }
@@ -108,8 +105,7 @@ pub(super) struct OpenTarget(Connection, pub String);
 
 impl OpenTarget {
     pub async fn hidden(shared: &Shared) -> Result<Self, Failure> {
-        let opening = tokio::time::timeout(super::shared::BROWSER_PATIENCE, shared.browser.open_hidden());
-        let target = Self(shared.connection().clone(), opening.await.map_err(|_| Failure::Timeout)??);
+        let target = Self(shared.connection().clone(), answer(shared.browser.open_hidden()).await?);
         tracker::ignore(shared, &target.1);
         Ok(target)
     }

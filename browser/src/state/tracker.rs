@@ -10,11 +10,12 @@ use tokio::time::Instant;
 use super::area::{self, Area, address};
 use super::model::{Model, Session};
 use super::script::{self, RECORDER, WORLD};
-use super::shared::{Attached, BROWSER_PATIENCE, Failure, Shared, answer, tell};
+use super::shared::{BROWSER_PATIENCE, Failure, Shared, answer, tell};
 use super::tab::{Document, Phase, Tab};
 use super::text::Text;
 use super::{replay, witness};
 use crate::cdp::{Ignored, Listener};
+use crate::replies::Attached;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]

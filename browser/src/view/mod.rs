@@ -10,15 +10,13 @@ mod screen;
 mod state;
 
 use std::sync::atomic::AtomicBool;
-use std::time::Duration;
 
 use tokio::sync::{Notify, mpsc, watch};
 
 use self::messages::{Input, Output};
 use crate::Browser;
+use crate::browser::PATIENCE;
 
-/// How long Chrome gets for a call that no page can hold up.
-const PATIENCE: Duration = Duration::from_secs(15);
 /// Frames that may be on their way to the person. Newer ones replace each other meanwhile.
 const FRAMES_IN_FLIGHT: u32 = 2;
 

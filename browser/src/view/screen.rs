@@ -16,7 +16,7 @@ use tokio::time::timeout;
 
 use super::messages::Output;
 use super::{FRAMES_IN_FLIGHT, PATIENCE, Viewer};
-use crate::cdp::{Ignored, decode};
+use crate::cdp::decode;
 
 /// Chrome skips a frame only when this many are unacknowledged.
 const BURST: usize = 3;
@@ -67,12 +67,10 @@ impl Viewer {
     }
 
     async fn cast_tab(&self, target: &str) -> Option<()> {
-        let sideline = timeout(PATIENCE, self.browser.attach_to(target)).await.ok()?.ok()?;
-        let connection = self.browser.connection();
-        let call = |method, params| drop(connection.call::<Ignored>(Some(&sideline.id), method, params));
+        let sideline = timeout(PATIENCE, self.browser.attach_to(target, None)).await.ok()?.ok()?;
         let newest = Arc::new(Newest::default());
         let kept = newest.clone();
-        let _listener = connection.listen(&sideline.id, move |method, params| {
+        let _listener = sideline.connection.listen(&sideline.id, move |method, params| {
             if let Some(Ok(frame)) = (method == "Page.screencastFrame").then(|| decode::<Frame>(params)) {
                 let mut newest = kept.frame.lock();
                 *newest = Some((frame, newest.as_ref().map_or(1, |(_, count)| count + 1)));
@@ -81,7 +79,10 @@ impl Viewer {
         });
         let (mut in_flight, mut size) = (self.in_flight.subscribe(), None);
         loop {
-            call("Page.startScreencast", json!({"format": "jpeg", "quality": 80, "maxWidth": 2560, "maxHeight": 2560}));
+            sideline.tell(
+                "Page.startScreencast",
+                json!({"format": "jpeg", "quality": 80, "maxWidth": 2560, "maxHeight": 2560}),
+            );
             let mut frames = 0;
             loop {
                 in_flight.wait_for(|frames| *frames < FRAMES_IN_FLIGHT).await.ok()?;
@@ -95,10 +96,11 @@ impl Viewer {
                 }
                 let Some((frame, count)) = newest.frame.lock().take() else { continue };
                 frames += count;
-                (0..count).for_each(|_| call("Page.screencastFrameAck", json!({"sessionId": frame.session_id})));
+                (0..count)
+                    .for_each(|_| sideline.tell("Page.screencastFrameAck", json!({"sessionId": frame.session_id})));
                 self.send_frame(frame, &mut size).await?;
             }
-            call("Page.stopScreencast", json!({}));
+            sideline.tell("Page.stopScreencast", json!({}));
         }
     }
 

@@ -11,6 +11,7 @@ use super::Viewer;
 use super::messages::{Output, Tab, Tabs};
 use crate::events::shorten;
 use crate::model::{Model, Moment, Progress};
+use crate::replies::Titles;
 
 /// Chrome has no event for a title that a script changes.
 const TITLES_EVERY: Duration = Duration::from_secs(1);
@@ -33,19 +34,6 @@ impl History {
     pub fn entry(&self, by: i8) -> Option<i64> {
         Some(self.entries.get(self.current_index.checked_add_signed(by.into())?)?.id)
     }
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-struct Titles {
-    target_infos: Vec<Titled>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Titled {
-    target_id: String,
-    title: String,
 }
 
 /// What has been followed so far.
@@ -116,10 +104,9 @@ impl Viewer {
     async fn describe(&self, mut tabs: Vec<Tab>) -> Tabs {
         let titles = timeout(TITLES_EVERY, self.browser.connection().ask::<Titles>(None, GetTargetsParams::default()));
         let (titles, history) = tokio::join!(titles, self.history());
-        for titled in titles.ok().and_then(Result::ok).unwrap_or_default().target_infos {
-            if let Some(tab) = tabs.iter_mut().find(|tab| tab.target == titled.target_id) {
-                tab.title = shorten(&self.browser.model().secrets.typed.hide_in_url(&titled.title), 512);
-            }
+        let titles = titles.ok().and_then(Result::ok).unwrap_or_default();
+        for tab in &mut tabs {
+            tab.title = shorten(&self.browser.model().secrets.typed.hide_in_url(titles.of(&tab.target)), 512);
         }
         Tabs { tabs, can_go_back: history.entry(-1).is_some(), can_go_forward: history.entry(1).is_some() }
     }

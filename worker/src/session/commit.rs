@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use drover_schemas::{Error, SkipKind};
+use drover_schemas::{Error, ErrorCode, SkipKind};
 use drover_store::{
     fault,
     outcome::{self, Outcome, reply},
@@ -16,7 +16,7 @@ use super::{Task, quota};
 use crate::metrics::METRICS;
 
 /// If a holder has not swept this long after a session stopped, a dispatcher has it done.
-pub const SWEEP_WITHIN: Duration = Duration::from_secs(60);
+const SWEEP_WITHIN: Duration = Duration::from_secs(60);
 
 /// How long a pause or a move waits for downloads that are under way.
 const LAST_DOWNLOADS: Duration = Duration::from_secs(5);
@@ -178,6 +178,26 @@ impl Task {
                 self.worker.tasks.spawn(snapshot.collect());
             }
         }
+    }
+
+    /// Commits all that has changed, with `outcome` as `op`'s. If that fails, the outcome says what was `done`.
+    pub(super) async fn commit_work(
+        &mut self,
+        mut next: Record,
+        op: &Op,
+        outcome: Outcome,
+        done: &str,
+    ) -> Result<Outcome, Fenced> {
+        let (next, saved, outcome) = match self.save(&mut next, Save::Changes).await {
+            Ok(saved) => (next, Some(saved), outcome),
+            Err(why) => {
+                let error =
+                    ErrorCode::OutcomeUnknown.because(format!("{done}, but that could not be committed: {why}"));
+                (self.record.clone(), None, Err(error))
+            }
+        };
+        self.commit(next, saved, Some((op, &outcome))).await?;
+        Ok(outcome)
     }
 
     /// Commits, with the session as `op`'s reply.

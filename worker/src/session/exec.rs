@@ -37,33 +37,13 @@ impl Task {
             self.clocks.fold_soon();
         }
         match ran {
-            Ok(result) => self.commit_work(next, op, reply(&result), "the command ran").await,
+            Ok(result) => Ok(self.commit_work(next, op, reply(&result), "the command ran").await?),
             Err(Fault::Refused(error)) if next != self.record => {
                 self.commit(next, None, None).await?;
                 Err(error.into())
             }
             Err(fault) => Err(fault),
         }
-    }
-
-    /// Commits all that has changed, with `outcome` as `op`'s. If that fails, the outcome says what was `done`.
-    pub(super) async fn commit_work(
-        &mut self,
-        mut next: Record,
-        op: &Op,
-        outcome: Outcome,
-        done: &str,
-    ) -> Result<Outcome, Fault> {
-        let (next, saved, outcome) = match self.save(&mut next, Save::Changes).await {
-            Ok(saved) => (next, Some(saved), outcome),
-            Err(why) => {
-                let error =
-                    ErrorCode::OutcomeUnknown.because(format!("{done}, but that could not be committed: {why}"));
-                (self.record.clone(), None, Err(error))
-            }
-        };
-        self.commit(next, saved, Some((op, &outcome))).await?;
-        Ok(outcome)
     }
 
     /// Runs a new session's `setup`, up to the first command that fails.

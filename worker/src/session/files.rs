@@ -40,7 +40,7 @@ impl Task {
             }
         };
         fault::step("files.changed");
-        self.commit_work(self.record.clone(), op, outcome, "the workspace was changed").await
+        Ok(self.commit_work(self.record.clone(), op, outcome, "the workspace was changed").await?)
     }
 
     async fn write(&mut self, access: &Access, path: &WorkspacePath, bytes: Vec<u8>) -> Result<u64, Error> {

@@ -39,8 +39,7 @@ impl Worker {
         };
         let (session, token, expires) =
             claims().ok_or_else(|| ErrorCode::Unauthorized.because("the stream has no valid ticket"))?;
-        let mailbox = self.sessions.lock().get(&session).filter(|mailbox| mailbox.token == token).cloned();
-        mailbox
+        self.mailbox(session, token)
             .and_then(|mailbox| mailbox.access.lock().upgrade())
             .filter(|access| now().timestamp() <= expires && access.gone().now_or_never().is_none())
             .ok_or_else(|| ErrorCode::Unavailable.because("the session has just moved, paused or ended"))
