@@ -2,6 +2,7 @@
 
 mod containment;
 mod lifetime;
+mod page;
 mod protocol;
 mod socket;
 mod urls;

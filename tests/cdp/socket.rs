@@ -38,15 +38,6 @@ impl Socket {
         Self { stream, events: Vec::new(), session: Value::Null, last_id: 0 }
     }
 
-    /// Connected, and attached to the first tab.
-    pub async fn on_page(url: &str) -> Self {
-        let mut socket = Self::open(url).await;
-        let target = socket.ok("Target.getTargets", json!({})).await["targetInfos"][0]["targetId"].take();
-        let attach = json!({"targetId": target, "flatten": true});
-        socket.session = socket.ok("Target.attachToTarget", attach).await["sessionId"].take();
-        socket
-    }
-
     pub async fn send_text(&mut self, text: impl Into<String>) {
         self.stream.send(Message::text(text.into())).await.expect("the socket is open");
     }
@@ -94,11 +85,6 @@ impl Socket {
         let mut answer = self.call(method, params).await;
         assert!(answer.get("error").is_none(), "{method}: {answer}");
         answer["result"].take()
-    }
-
-    pub async fn evaluate(&mut self, expression: &str) -> Value {
-        let evaluate = json!({"expression": expression, "returnByValue": true, "awaitPromise": true});
-        self.ok("Runtime.evaluate", evaluate).await["result"]["value"].take()
     }
 
     pub async fn close_code(&mut self) -> u16 {

@@ -8,9 +8,12 @@ use crate::rig::{WORKERS, crash, evaluate, routes, update};
 const TOKEN: &str = "Bearer hunter2";
 
 /// Asserts what every request since the last look carried, and gives their paths.
+///
+/// Chrome checks a service worker for updates at a time of its own choosing, and lets nobody add to that request.
 #[track_caller]
 fn carried(site: &Site, token: Option<&str>, team: Option<&str>) -> Vec<String> {
-    let requests = site.take_requests();
+    let mut requests = site.take_requests();
+    requests.retain(|request| request.header("service-worker").is_none());
     for request in &requests {
         assert_eq!((request.header("authorization"), request.header("x-team")), (token, team), "{request:#?}");
     }
@@ -31,6 +34,9 @@ async fn an_origins_headers_reach_it_from_every_frame_and_worker_and_follow_no_r
     session.goto(&bounce).await;
     session.goto(&a.url("/")).await;
     session.evaluate(WORKERS).await;
+    let script = a.wait_for("/worker.js").await;
+    let sent = ["service-worker", "authorization", "x-team"].map(|name| script.header(name));
+    assert_eq!(sent, [Some("script"), Some(TOKEN), Some("own")]);
     let fetches = format!("Promise.all([fetch, ...Object.values(workers)].map(from => from('{bounce}')))");
     assert_eq!(session.evaluate(&fetches).await, json!([{}, "fetched", "fetched", "fetched"]));
     let frame = format!(

@@ -8,6 +8,5 @@ mod launch;
 mod outside;
 mod policy;
 mod rig;
-#[allow(dead_code)]
 #[path = "../cdp/socket.rs"]
 mod socket;

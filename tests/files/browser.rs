@@ -52,10 +52,8 @@ async fn an_errand_logs_in_downloads_sums_moves_and_fills_in_the_total() {
 
     assert_eq!(session.ok("browser/cookies/export").await, json!({"path": "cookies.txt", "count": 2}));
     session.sh(&format!("curl -fsS -b ~/cookies.txt {} | cmp - orders.csv", site.url("/orders"))).await;
-    assert_eq!(
-        session.sh("ls / /workspace/.. | grep -c profile; ps -e 2>/dev/null | grep -c chrom; true").await,
-        "0\n0"
-    );
+    let seen = session.sh("ls / /workspace/..; cat /proc/*/comm").await;
+    assert!(seen.contains("bash") && !seen.contains("profile") && !seen.contains("chrom"), "{seen}");
 }
 
 #[tokio::test]

@@ -97,8 +97,10 @@ async fn a_page_of_an_allowed_site_reaches_no_other_in_either_engine() {
         let expression = format!("({REACH})('{}', {})", b.url("/"), udp.local_addr().unwrap().port());
         let result = act(&instance, json!({"action": "evaluate", "expression": expression})).await;
         assert_eq!(result["value"], "done", "{result}");
-        let blocked =
-            Vec::from_iter(result["effects"]["blocked"].as_array().unwrap().iter().map(|entry| &entry["host"]));
+        // The page names only addresses. Full Chromium asks for Google's hosts by itself, at any time.
+        let hosts =
+            result["effects"]["blocked"].as_array().unwrap().iter().map(|entry| entry["host"].as_str().unwrap());
+        let blocked = Vec::from_iter(hosts.filter(|host| host.parse::<std::net::IpAddr>().is_ok()));
         assert_eq!(blocked, ["127.0.0.2"], "{engine:?}");
         assert_fails(&instance, &a.url("/redirect"), "127.0.0.2 is not in allowedDomains").await;
     }

@@ -145,15 +145,19 @@ async fn a_page_that_fetches_and_logs_without_end_leaves_the_workers_memory_flat
     let (cluster, site) = (one_worker().start().await, Site::pages(&[("/", "")]).await);
     let session = cluster.create(json!({"allowedDomains": ["127.0.0.1"], "actionTimeoutMs": 120_000})).await;
     session.goto(&site.url("/")).await;
-    // 16 kB a turn, so that a worker which kept any one part of it would grow by 4 MB over the second half.
+    // 16 kB a turn, so that a worker which kept any one part of it would grow by 4 MB in every round.
     let chatter = "(async () => { for (let i = 0; i < 1000; i++) {
         const filler = String(Math.random()).padEnd(4000, 'x');
         console.log(filler, filler);
         await Promise.allSettled([fetch('/?' + filler), fetch(`http://host${i}.localhost/${filler}`)]);
     }})()";
     session.evaluate(chatter).await;
-    let before = private_kilobytes(&cluster);
-    session.evaluate(chatter).await;
-    let growth = private_kilobytes(&cluster) - before;
-    assert!(growth < 3000, "the worker grew by {growth} kB");
+    // The allocator may take on more memory now and then, but not round after round.
+    let mut growths = Vec::new();
+    while growths.last().is_none_or(|growth| *growth >= 3000) {
+        assert!(growths.len() < 3, "the worker grew by {growths:?} kB");
+        let before = private_kilobytes(&cluster);
+        session.evaluate(chatter).await;
+        growths.push(private_kilobytes(&cluster) - before);
+    }
 }

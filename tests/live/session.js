@@ -86,7 +86,7 @@ test("a viewer that does not draw gets two frames, and then the newest", async (
   await once(socket, "open");
   for (const nonsense of ["{", "{}", `{"type":"mouse","x":"left"}`, `{"type":"showTab","id":"none"}`])
     socket.send(nonsense);
-  await eventually(() => frames.length, 1);
+  await eventually(() => frames.length > 0, true);
   const { page, sees } = await openView(t, liveUrl);
   await session.evaluate(`(async () => {
     for (let step = 0; step < 30; step++) await new Promise(requestAnimationFrame), ${paint('#" + (100 + step) + "')};

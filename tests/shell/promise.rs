@@ -6,9 +6,9 @@ use serde_json::json;
 
 use crate::{shell, streaming::stream};
 
-/// The process of `worker`'s whose command line holds `text`.
-fn find(worker: u32, text: &str) -> Option<u32> {
-    procfs::descendants(worker).into_iter().find(|pid| procfs::command_line(*pid).contains(text))
+/// The process of `worker`'s that runs `sleep 987`.
+fn find_sleeper(worker: u32) -> Option<u32> {
+    procfs::descendants(worker).into_iter().find(|pid| procfs::command_line(*pid).trim_end() == "sleep 987")
 }
 
 #[tokio::test]
@@ -22,7 +22,7 @@ async fn an_answered_command_survives_its_worker_and_one_that_was_cut_off_is_not
     let mut lines = stream(&session, "pay", &command).await;
     assert_eq!(lines.next().await.unwrap()["data"], "paid");
     let worker = cluster.owner(&session).await;
-    let sleeper = eventually("the command's child", async || find(worker.pid(), "987")).await;
+    let sleeper = eventually("the command's child", async || find_sleeper(worker.pid())).await;
     worker.kill().await;
     let last = lines.next().await.unwrap();
     assert_eq!(json!([last["type"], last["code"], last["status"]]), json!(["error", "outcome_unknown", 409]));
@@ -40,7 +40,7 @@ async fn the_shell_is_frozen_while_its_lease_is_in_doubt_and_dies_with_its_sessi
     let cluster = Plan { workers: 1, ..Plan::default() }.flag("lease-ttl", "2").start().await;
     let (session, worker) = (shell(&cluster, json!({})).await, &cluster.workers[0]);
     session.sh("sleep 987 &").await;
-    let sleeper = eventually("the sleeper", async || find(worker.pid(), "987")).await;
+    let sleeper = eventually("the sleeper", async || find_sleeper(worker.pid())).await;
     cluster.redis.suspend().await;
     eventually("the freeze", async || procfs::is_stopped(sleeper).then_some(())).await;
     cluster.redis.resume();

@@ -59,7 +59,7 @@ async fn a_client_that_leaves_cancels_nothing_and_a_release_interrupts() {
     stream(&session, "left", "echo; until [ -e go ]; do sleep .02; done; export DONE=yes").await.next().await;
     session.write("go", "").await.ok();
 
-    let mut lines = stream(&session, "ended", "echo $DONE | tee kept; sleep 1000").await;
+    let mut lines = stream(&session, "ended", "echo $DONE >kept; cat kept; sleep 1000").await;
     assert_eq!(lines.next().await.unwrap()["data"], "yes\n");
     session.ok("release").await;
     let exit = lines.next().await.unwrap();

@@ -27,7 +27,9 @@ async fn passwords_cards_and_codes_are_never_stored() {
     actions.extend(fields.iter().enumerate().map(|(index, field)| fill(field, &format!("hunter{index}"))));
     actions.extend([click("#toggle"), fill("#h", "hunter shown")]);
     subject.run(actions.into()).await;
-    assert!(subject.stores("harmless") && !subject.stores("hunter") && !subject.stores("4242"), "{:?}", subject.parts);
+    // Four digits alone may be part of a port or of a tab's id.
+    let stored = ["harmless", "hunter", "4242 4242", "42424242"].map(|text| subject.stores(text));
+    assert_eq!(stored, [true, false, false, false], "{:?}", subject.parts);
     assert_eq!(kinds(&subject.recover().await), ["sensitiveField"]);
     assert_eq!(subject.evaluate("[plain.value, a.value]").await, json!(["harmless", ""]));
 }

@@ -1,11 +1,15 @@
 //! Cookies and web storage.
 
-use drover_testkit::Site;
+use drover_testkit::{Site, within};
 use serde_json::{Value, json};
 
 use crate::subject::{Local, Subject, evaluate, goto, kinds, new_tab, switch_tab, traffic};
 
 const ALL: &str = "[{...localStorage}, {...sessionStorage}]";
+
+async fn until_one_tab(subject: &mut Local) {
+    within("the popup to close", async { while subject.tabs().await["tabs"].as_array().unwrap().len() > 1 {} }).await;
+}
 
 #[tokio::test]
 async fn one_invalid_cookie_loses_no_other_and_the_order_is_kept() {
@@ -30,7 +34,7 @@ async fn a_popup_that_closes_itself_leaves_its_local_storage() {
         format!("new Promise((done) => {{ onmessage = () => done(); popup = open('{}'); }})", site.cross_url("/popup"));
     let closed = json!({"action": "wait", "expression": "popup.closed"});
     subject.run(json!([goto(site.url("/")), evaluate(open), closed])).await;
-    while subject.tabs().await["tabs"].as_array().unwrap().len() > 1 {}
+    until_one_tab(&mut subject).await;
     subject.recover_whole().await;
     assert_eq!(subject.run(json!([goto(site.cross_url("/")), evaluate("localStorage.token")])).await, "t");
 }
@@ -125,7 +129,7 @@ async fn a_popup_with_no_opener_that_closes_itself_leaves_its_local_storage() {
     let open = format!("void open('{}', '', 'noopener')", site.cross_url("/popup"));
     subject.run(json!([goto(site.url("/")), evaluate(open)])).await;
     site.wait_for("/done").await;
-    while subject.tabs().await["tabs"].as_array().unwrap().len() > 1 {}
+    until_one_tab(&mut subject).await;
     subject.recover_whole().await;
     assert_eq!(subject.run(json!([goto(site.cross_url("/")), evaluate("localStorage.token")])).await, "t");
 }
