@@ -86,7 +86,10 @@ impl Run {
     async fn through(&self, seed: u64, schedule: &[Fault], wanted: impl Fn(&Violation) -> bool) -> Vec<Violation> {
         let mut sessions = Vec::new();
         for client in 0..CLIENTS {
-            sessions.push(counter::open(&self.cluster, &self.site, client).await.id);
+            let session = counter::open(&self.cluster, &self.site, client).await;
+            // Commits the tab even without the safeguards, so that a lost write can be read as one.
+            session.ok("pause").await;
+            sessions.push(session.id);
         }
         let clients = sessions.iter().enumerate().map(|(client, id)| self.client(client, id, seed + 1 + client as u64));
         let faults = async {
@@ -199,14 +202,15 @@ impl Run {
     async fn verify(&self, client: usize, session: &str, files: &[u64], rng: &mut StdRng) {
         let body = json!({"actions": counter::read(files), "continueOnError": true});
         let history = &self.histories[client];
+        let mut reply = None;
         for _ in 0..10 {
-            let reply = self.send(client, session, "actions", body.clone(), rng).await;
+            reply = self.send(client, session, "actions", body.clone(), rng).await;
             let last = reply.as_ref().and_then(|reply| reply["results"].as_array()?.last());
             if let Some(read) = last.filter(|read| read["ok"] == true) {
                 return history.borrow_mut().read(&read["value"], files);
             }
         }
-        history.borrow_mut().violations.push(Violation::Refusal("the page could not be read".into()));
+        history.borrow_mut().violations.push(Violation::Refusal(format!("the page could not be read: {reply:?}")));
     }
 
     /// Retries under one idempotency key, through any door, as a careful client does. `None` if the outcome is unknown.
@@ -275,13 +279,13 @@ async fn a_seeded_schedule_of_faults_loses_no_write_and_repeats_no_click() {
 #[tokio::test]
 async fn the_checker_notices_a_fleet_without_fencing() {
     let two_owners = |violation: &Violation| matches!(violation, Violation::TwoOwners { .. });
-    let found = Run::start(Some("fencing")).await.through(1, &[Fault::StopWorkerForLong; 10], two_owners).await;
+    let found = Run::start(Some("fencing")).await.through(1, &[Fault::StopWorkerForLong; 40], two_owners).await;
     assert!(found.iter().any(two_owners), "{found:?}");
 }
 
 #[tokio::test]
 async fn the_checker_notices_a_fleet_that_replies_before_it_commits() {
     let lost = |violation: &Violation| matches!(violation, Violation::LostWrite { .. });
-    let found = Run::start(Some("commit-before-reply")).await.through(1, &[Fault::KillWorker; 10], lost).await;
+    let found = Run::start(Some("commit-before-reply")).await.through(1, &[Fault::KillWorker; 40], lost).await;
     assert!(found.iter().any(lost), "{found:?}");
 }
