@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { VIEWPORT } from "../lib/chrome.js";
 import { everybody, login } from "../lib/drivers.js";
-import { fasterThan, within } from "../lib/targets.js";
+import { atMostTimes, fasterThan, within } from "../lib/targets.js";
 
 const ROWS = [...Array(10).keys()];
 const FORM = `<script>clicked = []</script>${ROWS.map(
@@ -11,6 +11,37 @@ const FORM = `<script>clicked = []</script>${ROWS.map(
     `<p><input id="field${row}"> <button id="save${row}" onclick="clicked.push(field${row}.value)">Save</button></p>`,
 ).join("")}`;
 const ARTICLE = `<h1 id="heading">Sheep</h1>${"<p>Sheep were driven to market along <a href='/'>green lanes</a>, at twelve miles a day.</p>".repeat(25)}`;
+const EMPTY = "<title>Empty</title>";
+
+const FILLING = "Ten fields filled, and ten buttons clicked. Playwright and Puppeteer use locators.";
+const SIGNING_IN = "Open a form, fill two fields, submit it, and read the page that follows.";
+const AFAR = "A round trip to the fleet, or to the peer's Chrome, takes 20 ms.";
+const NEARBY_ONLY = ["agent-browser", "bare CDP", "bare CDP, Drover's flags"];
+
+/** @type {Parameters<typeof everybody>[1]} */
+const filling = async (driver) => ({
+  run: (round) =>
+    driver.perform(
+      ROWS.flatMap((row) => [
+        ["fill", `#field${row}`, `${round}.${row}`],
+        ["click", `#save${row}`],
+      ]),
+    ),
+  check: async (_, round) =>
+    assert.deepEqual(
+      await driver.evaluate("clicked.splice(0)"),
+      ROWS.map((row) => `${round}.${row}`),
+    ),
+});
+
+/** @type {Parameters<typeof everybody>[1]} */
+async function signingIn(driver, stage) {
+  const url = await stage.site.url("/login");
+  return {
+    run: (round) => driver.perform(login(url, `u${round}`)),
+    check: (who, round) => assert.equal(who, `u${round}`),
+  };
+}
 
 /** @type {import("../lib/measure.js").Case[]} */
 export default [
@@ -20,7 +51,7 @@ export default [
     rounds: 1000,
     brief: true,
     contenders: everybody(
-      "<title>Empty</title>",
+      EMPTY,
       async (driver) => ({
         run: (round) => driver.evaluate(`${round}`),
         check: (value, round) => assert.equal(value, round),
@@ -31,36 +62,33 @@ export default [
   },
   {
     name: "actions: 10 × (fill, click)",
-    about: "Ten fields filled, and ten buttons clicked. Playwright and Puppeteer use locators.",
+    about: FILLING,
     rounds: 30,
-    contenders: everybody(FORM, async (driver) => ({
-      run: (round) =>
-        driver.perform(
-          ROWS.flatMap((row) => [
-            ["fill", `#field${row}`, `${round}.${row}`],
-            ["click", `#save${row}`],
-          ]),
-        ),
-      check: async (_, round) =>
-        assert.deepEqual(
-          await driver.evaluate("clicked.splice(0)"),
-          ROWS.map((row) => `${round}.${row}`),
-        ),
-    })),
+    contenders: everybody(FORM, filling),
     targets: [fasterThan(5, "Playwright", "Puppeteer"), fasterThan(2, "agent-browser")],
   },
   {
     name: "actions: login",
-    about: "Open a form, fill two fields, submit it, and read the page that follows.",
+    about: SIGNING_IN,
     rounds: 30,
-    contenders: everybody("<title>Empty</title>", async (driver, stage) => {
-      const url = await stage.site.url("/login");
-      return {
-        run: (round) => driver.perform(login(url, `u${round}`)),
-        check: (who, round) => assert.equal(who, `u${round}`),
-      };
-    }),
-    targets: [fasterThan(1.5, "Playwright", "Puppeteer", "agent-browser")],
+    contenders: everybody(EMPTY, signingIn),
+    targets: [fasterThan(1.5, "Playwright", "Puppeteer", "agent-browser"), atMostTimes(1.15, { base: "bare CDP" })],
+  },
+  {
+    name: "distance: 10 × (fill, click)",
+    about: `${FILLING} ${AFAR}`,
+    rounds: 5,
+    distanceMs: 20,
+    contenders: everybody(FORM, filling, NEARBY_ONLY),
+    targets: [fasterThan(10, "Playwright"), fasterThan(10, "Puppeteer")],
+  },
+  {
+    name: "distance: login",
+    about: `${SIGNING_IN} ${AFAR}`,
+    rounds: 10,
+    distanceMs: 20,
+    contenders: everybody(EMPTY, signingIn, NEARBY_ONLY),
+    targets: [fasterThan(10, "Playwright"), fasterThan(10, "Puppeteer")],
   },
   {
     name: "actions: screenshot",

@@ -35,10 +35,10 @@ async function useDatabase(records) {
 }
 
 /**
- * @param {{ tabs?: number, megabytes?: number }} state
+ * @param {{ tabs?: number, megabytes?: number, byPausing?: boolean }} state
  * @returns {Record<string, import("../lib/measure.js").Contender>}
  */
-function contenders({ tabs = 1, megabytes = 0 }) {
+function contenders({ tabs = 1, megabytes = 0, byPausing = false }) {
   /** @param {import("../lib/stage.js").Stage} stage */
   const urlsOn = (stage) =>
     Promise.all(Array.from({ length: stage.size(tabs, 2) }, (_, tab) => stage.site.url(`/account?${tab}`)));
@@ -67,12 +67,18 @@ function contenders({ tabs = 1, megabytes = 0 }) {
       for (const url of others) await session.run({ action: "newTab", url });
       const { before, verify } = await prepare(stage, (expression) => session.evaluate(expression));
       let { workerId } = await session.get();
+      async function carry() {
+        if (byPausing)
+          return [(await session.command("pause")).status, (await session.command("resume")).status].join();
+        const from = workerId;
+        ({ workerId } = (await session.command("move")).session);
+        return workerId === from ? "stayed" : "moved";
+      }
       return {
         before,
-        run: async () => [await session.command("move"), await session.evaluate(WHO)],
-        async check([moved, who]) {
-          assert.notEqual(moved.session.workerId, workerId);
-          workerId = moved.session.workerId;
+        run: async () => [await carry(), await session.evaluate(WHO)],
+        async check([how, who]) {
+          assert.equal(how, byPausing ? "PAUSED,RUNNING" : "moved");
           await verify(who);
           const open = (await session.run({ action: "tabs" })).tabs;
           assert.deepEqual(
@@ -116,6 +122,13 @@ const ABOUT =
 /** @type {import("../lib/measure.js").Case[]} */
 export default [
   { name: "move: 1 tab", about: ABOUT, rounds: 20, contenders: contenders({}), targets: [fasterThan(2, "Playwright")] },
+  {
+    name: "move: pause and resume",
+    about: ABOUT.replace("moves to the other worker", "pauses and resumes"),
+    rounds: 20,
+    contenders: contenders({ byPausing: true }),
+    targets: [fasterThan(2, "Playwright")],
+  },
   { name: "move: 10 tabs", about: ABOUT, rounds: 10, contenders: contenders({ tabs: 10 }) },
   ...[
     { megabytes: 1, rounds: 10, factor: 2 },

@@ -60,19 +60,24 @@ export default [
       run: () => start(url),
       check: async (browser) => assert.equal(await finish(browser), "Sign in"),
     })),
-    targets: [fasterThan(3, "Playwright")],
+    targets: [fasterThan(4, "Playwright", "Puppeteer")],
   },
-  {
-    name: "start: 20 in a row",
-    about: "Twenty browsers, each opened, used and closed before the next, so that a warm pool cannot keep up.",
+  ...[1, 4].map((lanes) => ({
+    name: `start: 40 sessions, ${lanes} at a time`,
+    about: "Browsers are opened, used and closed with no rest, so that a warm pool cannot keep up.",
     rounds: 5,
-    contenders: contenders((start, url, stage) => ({
-      async run() {
+    contenders: contenders((start, url, stage) => {
+      const each = stage.size(40 / lanes, 2);
+      async function lane() {
         const titles = [];
-        while (titles.length < stage.size(20, 2)) titles.push(await finish(await start(url)));
+        while (titles.length < each) titles.push(await finish(await start(url)));
         return titles;
-      },
-      check: (titles) => assert.deepEqual(new Set(titles), new Set(["Sign in"])),
-    })),
-  },
+      }
+      return {
+        run: () => Promise.all(Array.from({ length: lanes }, lane)),
+        check: (titles) => assert.deepEqual(titles.flat(), Array(each * lanes).fill("Sign in")),
+      };
+    }),
+    targets: [fasterThan(2, "Playwright", "Puppeteer")],
+  })),
 ];

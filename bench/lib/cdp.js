@@ -2,7 +2,6 @@
 
 import { spawn } from "node:child_process";
 import { EventEmitter, once } from "node:events";
-import { PEER_ARGS, VIEWPORT } from "./chrome.js";
 
 export class BareCdp {
   #chrome;
@@ -13,15 +12,9 @@ export class BareCdp {
   /** @type {string | undefined} */
   #sessionId;
 
-  /** @param {string} chrome @param {string} profile */
-  constructor(chrome, profile) {
-    const args = [
-      ...PEER_ARGS,
-      "--remote-debugging-pipe",
-      `--user-data-dir=${profile}`,
-      `--window-size=${VIEWPORT.width},${VIEWPORT.height}`,
-      "--enable-features=CDPScreenshotNewSurface",
-    ];
+  /** @param {string} chrome @param {string} profile @param {string[]} flags */
+  constructor(chrome, profile, flags) {
+    const args = [...flags, "--remote-debugging-pipe", `--user-data-dir=${profile}`];
     this.#chrome = spawn(chrome, args, { stdio: ["ignore", "ignore", "ignore", "pipe", "pipe"] });
     this.#ended = once(this.#chrome, "exit");
     let partial = "";

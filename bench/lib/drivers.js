@@ -2,6 +2,7 @@
 
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
+import { BARE_ARGS, TUNED_ARGS } from "./chrome.js";
 import { sessionAt } from "./fleet.js";
 
 /**
@@ -113,9 +114,9 @@ async function agentBrowser(stage, url) {
   };
 }
 
-/** @type {Opener} */
-async function bareCdp(stage, url) {
-  const tab = await stage.bareCdp();
+/** @param {string[]} flags @returns {Opener} */
+const bareCdp = (flags) => async (stage, url) => {
+  const tab = await stage.bareCdp(flags);
   await tab.goto(url);
   return {
     perform: oneByOne({
@@ -129,7 +130,7 @@ async function bareCdp(stage, url) {
     screenshot: async () =>
       Buffer.from((await tab.send("Page.captureScreenshot", { optimizeForSpeed: true })).data, "base64"),
   };
-}
+};
 
 const OPENERS = {
   "Drover (NATS)": drover("NATS"),
@@ -137,7 +138,8 @@ const OPENERS = {
   Playwright: playwright,
   Puppeteer: puppeteer,
   "agent-browser": agentBrowser,
-  "bare CDP": bareCdp,
+  "bare CDP": bareCdp(BARE_ARGS),
+  "bare CDP, Drover's flags": bareCdp(TUNED_ARGS),
 };
 
 /**

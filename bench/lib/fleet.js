@@ -30,10 +30,12 @@ export class Fleet {
     this.#ended = once(this.#process, "exit");
   }
 
-  async ready() {
+  /** @param {(url: string) => Promise<string>} reach Gives the URL by which the client reaches a door. */
+  async ready(reach = async (url) => url) {
     const failed = this.#ended.then(() => Promise.reject(new Error("drover dev did not start")));
     const [line] = await Promise.race([once(createInterface(this.#process.stdout), "line"), failed]);
-    this.access = JSON.parse(line);
+    const access = JSON.parse(line);
+    this.access = { ...access, httpUrl: await reach(access.httpUrl), natsUrl: await reach(access.natsUrl) };
     this.#nats = await connect({ servers: this.access.natsUrl, token: this.access.natsToken });
     return this;
   }

@@ -19,6 +19,7 @@ import { Stage } from "./stage.js";
  * @property {Record<string, Contender>} contenders Ratios are to the first.
  * @property {import("./targets.js").Target[]} [targets]
  * @property {string[]} [flags] For `drover dev`.
+ * @property {number} [distanceMs] The round trip between each client and its browser.
  * @property {boolean} [brief] A turn leaves no work behind, so the next need not wait for a quiet machine.
  *
  * @typedef {{ label: string, times: number[], error?: string }} Row
@@ -34,7 +35,7 @@ const TURN_DEADLINE_MS = 600_000;
  * @returns {Promise<Outcome>}
  */
 export async function measure(benchmark, rounds, setup) {
-  const stage = new Stage(setup, benchmark.flags ?? []);
+  const stage = new Stage(setup, benchmark.flags ?? [], benchmark.distanceMs);
   /** @type {(Row & { trial?: Trial })[]} */
   const rows = Object.keys(benchmark.contenders).map((label) => ({ label, times: [] }));
   const warmUps = setup.smoke ? 0 : Math.ceil(rounds / 10);

@@ -4,7 +4,7 @@ import { spawn } from "node:child_process";
 import { EventEmitter, once } from "node:events";
 import { createInterface } from "node:readline";
 import WebSocket from "ws";
-import { PEER_ARGS, VIEWPORT } from "./chrome.js";
+import { TUNED_ARGS } from "./chrome.js";
 
 export class ListeningChrome {
   #chrome;
@@ -12,8 +12,7 @@ export class ListeningChrome {
 
   /** @param {string} chrome @param {string} profile */
   constructor(chrome, profile) {
-    const size = `--window-size=${VIEWPORT.width},${VIEWPORT.height}`;
-    const args = [...PEER_ARGS, size, "--remote-debugging-port=0", `--user-data-dir=${profile}`, "about:blank"];
+    const args = [...TUNED_ARGS, "--remote-debugging-port=0", `--user-data-dir=${profile}`, "about:blank"];
     this.#chrome = spawn(chrome, args, { stdio: ["ignore", "ignore", "pipe"] });
     this.#ended = once(this.#chrome, "exit");
   }

@@ -7,7 +7,8 @@ import { chromium } from "playwright-core";
 import puppeteer from "puppeteer-core";
 import { AgentBrowser } from "./agent-browser.js";
 import { BareCdp } from "./cdp.js";
-import { PEER_ARGS, VIEWPORT } from "./chrome.js";
+import { BARE_ARGS, PEER_ARGS, VIEWPORT } from "./chrome.js";
+import { Distance } from "./distance.js";
 import { Fleet } from "./fleet.js";
 import { Site } from "./site.js";
 import { ListeningChrome } from "./socket.js";
@@ -24,10 +25,16 @@ export class Stage {
   #folder = mkdtempSync(join(tmpdir(), "drover-bench-"));
   #setup;
   #flags;
+  #distanceMs;
   #interrupt = () => this.close().finally(() => process.exit(130));
 
-  /** @param {Setup} setup @param {string[]} flags For `drover dev`. */
-  constructor(setup, flags) {
+  /**
+   * @param {Setup} setup
+   * @param {string[]} flags For `drover dev`.
+   * @param {number} distanceMs The round trip to the fleet, and to the pages of Playwright and Puppeteer, which then use CDP.
+   */
+  constructor(setup, flags, distanceMs = 0) {
+    this.#distanceMs = distanceMs;
     this.#setup = setup;
     this.#flags = flags;
     this.defer(() => rmSync(this.#folder, { recursive: true, force: true, maxRetries: 5 }));
@@ -47,12 +54,13 @@ export class Stage {
 
   fleet() {
     const { drover, chrome } = this.#setup;
-    return (this.#fleet ??= this.#own(
-      new Fleet(drover, this.#subfolder(), ["--chrome", chrome, ...this.#flags]),
-    ).ready());
+    return (this.#fleet ??= this.#own(new Fleet(drover, this.#subfolder(), ["--chrome", chrome, ...this.#flags])).ready(
+      (url) => this.#reach(url),
+    ));
   }
 
   async playwright() {
+    if (this.#distanceMs) return this.#own(await chromium.connectOverCDP(await this.#reach(await this.chromeSocket())));
     return this.#own(
       await chromium.launch({ executablePath: this.#setup.chrome, handleSIGINT: false, handleSIGTERM: false }),
     );
@@ -66,7 +74,12 @@ export class Stage {
   async puppeteerPage() {
     const launch = { executablePath: this.#setup.chrome, args: PEER_ARGS, defaultViewport: VIEWPORT, pipe: true };
     const browser = this.#own(
-      await puppeteer.launch({ ...launch, headless: "shell", handleSIGINT: false, handleSIGTERM: false }),
+      this.#distanceMs
+        ? await puppeteer.connect({
+            browserWSEndpoint: await this.#reach(await this.chromeSocket()),
+            defaultViewport: VIEWPORT,
+          })
+        : await puppeteer.launch({ ...launch, headless: "shell", handleSIGINT: false, handleSIGTERM: false }),
     );
     return (await browser.pages())[0];
   }
@@ -75,8 +88,8 @@ export class Stage {
     return this.#own(new AgentBrowser(this.#setup.chrome, this.#subfolder()));
   }
 
-  bareCdp() {
-    return this.#own(new BareCdp(this.#setup.chrome, this.#subfolder())).ready();
+  bareCdp(flags = BARE_ARGS) {
+    return this.#own(new BareCdp(this.#setup.chrome, this.#subfolder(), flags)).ready();
   }
 
   /** The WebSocket of a Chrome that nothing else is attached to. */
@@ -91,6 +104,11 @@ export class Stage {
         .catch((error) => this.notes.push(`A clean-up failed: ${error}`));
     }
     process.off("SIGINT", this.#interrupt).off("SIGTERM", this.#interrupt);
+  }
+
+  /** @param {string} url */
+  async #reach(url) {
+    return this.#distanceMs ? this.#own(new Distance(url, this.#distanceMs)).url() : url;
   }
 
   #subfolder() {
