@@ -46,7 +46,7 @@ impl Logging {
             Format::Json => lines.fmt_fields(JsonFields::new()).event_format(json::Line).boxed(),
         };
         let logs = tracing_subscriber::registry()
-            .with(lines.with_filter(filter.and(filter_fn(may_be_logged).with_max_level_hint(Level::DEBUG))));
+            .with(lines.with_filter(filter.and(filter_fn(may_be_logged).with_max_level_hint(Level::TRACE))));
         match &traces {
             Some(traces) => logs.with(traces.layer()).init(),
             None => logs.init(),

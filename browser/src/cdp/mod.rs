@@ -106,6 +106,7 @@ impl Connection {
             table.pending.insert(id, (session.unwrap_or(ROOT).to_owned(), sender));
             id
         };
+        tracing::trace!(id, method, "call");
         let sent = serde_json::to_vec(&Call { id, method, params, session_id: session })
             .map_err(|error| CdpError::Malformed(error.to_string()))
             .and_then(|message| self.send_raw(message));
@@ -168,6 +169,7 @@ impl Connection {
     }
 
     fn answer(&self, id: u64, answer: Answer) {
+        tracing::trace!(id, ok = answer.is_ok(), "reply");
         if let Some((_, sender)) = self.0.table.lock().pending.remove(&id) {
             let _ = sender.send(answer);
         }
@@ -220,6 +222,7 @@ impl Connection {
                 self.answer(id, Ok(params.unwrap_or(RawValue::NULL).to_owned()))
             }
             Ok(Envelope { method: Some(method), params, .. }) => {
+                tracing::trace!(method, "event");
                 let params = params.unwrap_or(RawValue::NULL);
                 if let Some(Route::Events(on_event)) = route {
                     on_event(method, params);
