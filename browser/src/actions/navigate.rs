@@ -109,6 +109,8 @@ pub(super) async fn reload(run: &Run<'_>, until: WaitUntil) -> Outcome {
 pub(super) async fn travel(run: &Run<'_>, by: isize, until: WaitUntil) -> Outcome {
     run.notes.lock().revives = true;
     let page = run.page().await?;
+    // The history has the page's entry by the time the page answers.
+    super::hang::let_go(&page).await?;
     let History { current_index, entries } = loop {
         // Chrome has no history to show while one document gives way to the next.
         match page.ask(GetNavigationHistoryParams {}).await {

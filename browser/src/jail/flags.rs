@@ -26,6 +26,7 @@ const DEFAULTS: &[&str] = &[
     "--disable-component-extensions-with-background-pages",
     "--disable-default-apps",
     "--disable-field-trial-config",
+    "--disable-gpu-shader-disk-cache",
     "--disable-search-engine-choice-screen",
     "--disable-sync",
     "--hide-crash-restore-bubble",
@@ -55,6 +56,10 @@ const ENABLED_FEATURES: &[&str] = &["CDPScreenshotNewSurface", "NetworkServiceIn
 
 const DISABLED_FEATURES: &[&str] = &[
     "AutofillServerCommunication",
+    // These three each make a database at every start. DIPS also deletes the storage of sites that only redirect.
+    "CompressionDictionaryTransport",
+    "DIPS",
+    "DeclarativePerformanceObserver",
     "DeferRendererTasksAfterInput",
     "DialMediaRouteProvider",
     "GlobalMediaControls",
@@ -65,6 +70,8 @@ const DISABLED_FEATURES: &[&str] = &[
     "OptimizationHints",
     "PaintHolding",
     "Prerender2",
+    // It gives each page of a site a new frame and compositor, for a third of a small page's time.
+    "RenderDocument",
     "SpareRendererForSitePerProcess",
     "Translate",
     // Full Chromium would load these pages of its own at every start, for half of its CPU time.

@@ -230,7 +230,9 @@ impl Walker<'_> {
         start.await?;
         let deadline = Instant::now() + BROWSER_PATIENCE;
         self.shared.until(deadline, |model| (commits(model) != before).then_some(())).await?;
-        // Until the history has it too, a step back to the URL before would replace this entry.
+        // Until the history has it too, a step back to the URL before would replace this entry. Chrome holds a call to
+        // the page back until it has a new document's entry.
+        self.ask::<Ignored>("Runtime.evaluate", json!({"expression": "0"})).await?;
         self.ask::<Ignored>("Page.getNavigationHistory", json!({})).await.map(drop)
     }
 
