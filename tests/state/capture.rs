@@ -34,7 +34,7 @@ async fn a_capture_that_is_dropped_loses_nothing() {
     let mut subject = Local::start().await;
     subject.run(json!([goto(site.url("/"))])).await;
     subject.act(json!([evaluate("localStorage.k = 'stored'; note.value = 'typed'")])).await;
-    assert!(subject.recorder.capture().now_or_never().is_none());
+    assert!(subject.instance.recorder.get_mut().capture().now_or_never().is_none());
     subject.run(json!([evaluate("0")])).await;
     assert!(subject.stores("stored") && subject.stores("typed"));
 }

@@ -56,13 +56,13 @@ async fn cookies_and_local_storage_restore_without_tabs() {
 #[tokio::test]
 async fn a_damaged_part_or_a_later_format_is_refused() {
     let site = Site::pages(&[]).await;
-    let subject = Local::start().await;
+    let mut subject = Local::start().await;
     let whole = sample(&site);
     let cut = whole.iter().map(|(name, bytes)| (name.clone(), bytes.slice(..bytes.len() - 1)));
     for (name, bytes) in cut.chain([("format".to_owned(), r#"{"version":2}"#.into())]) {
         let mut parts = whole.clone();
         parts.insert(name, bytes);
-        let refusal = drover_browser::state::Recorder::restore(&subject.instance.browser, parts).await.err().unwrap();
+        let refusal = subject.instance.recorder.get_mut().restore(parts).await.unwrap_err();
         assert_eq!(refusal.code, ErrorCode::SnapshotUnreadable);
     }
     assert!(site.requests().is_empty());

@@ -1,7 +1,7 @@
 //! A session to act on and to carry elsewhere: one of a real fleet, or a browser and its recorder in this process.
 
 use drover_browser::jail::{Isolation, Launcher, LauncherOptions};
-use drover_browser::state::{Parts, Recorder};
+use drover_browser::state::Parts;
 use drover_schemas::action::Step;
 use drover_schemas::{Engine, Error, Limits, Settings};
 use drover_store::address::AddressCheck;
@@ -76,7 +76,6 @@ pub fn kinds(skipped: &[Value]) -> Vec<&str> {
 
 /// A browser that is captured after every batch, as a worker's is.
 pub struct Local {
-    pub recorder: Recorder,
     pub parts: Parts,
     pub instance: Instance,
     settings: Settings,
@@ -104,15 +103,15 @@ impl Local {
             PoolOptions { warm: 0, most_warm: 0, launch_timeout: PATIENCE },
         );
         let settings = serde_json::from_value(confined(engine)).unwrap();
-        let (instance, recorder, _) = launch(&pool, &settings, Parts::new()).await.unwrap();
-        Self { recorder, parts: Parts::new(), instance, settings, pool, _scratch: scratch }
+        let (instance, _) = launch(&pool, &settings, Parts::new()).await.unwrap();
+        Self { parts: Parts::new(), instance, settings, pool, _scratch: scratch }
     }
 
     /// Puts `parts` into a new browser, which takes the place of this one. Gives what was skipped.
     pub async fn restore(&mut self, parts: Parts) -> Result<Vec<Value>, Error> {
         self.instance.process.kill();
-        let (instance, recorder, skipped) = launch(&self.pool, &self.settings, parts).await?;
-        (self.recorder, self.instance) = (recorder, instance);
+        let (instance, skipped) = launch(&self.pool, &self.settings, parts).await?;
+        self.instance = instance;
         self.capture().await;
         Ok(skipped)
     }
@@ -141,7 +140,7 @@ impl Local {
     }
 
     pub async fn capture(&mut self) {
-        self.parts = self.recorder.capture().await.unwrap();
+        self.parts = self.instance.recorder.get_mut().capture().await.unwrap();
     }
 
     pub fn stores(&self, text: &str) -> bool {
@@ -156,13 +155,13 @@ pub fn confined(engine: Engine) -> Value {
     json!({"engine": engine, "allowedDomains": allowed, "actionTimeoutMs": PATIENCE.as_secs() * 500})
 }
 
-async fn launch(pool: &Pool, settings: &Settings, parts: Parts) -> Result<(Instance, Recorder, Vec<Value>), Error> {
-    let instance = pool.take(&settings.launch()).await?;
+async fn launch(pool: &Pool, settings: &Settings, parts: Parts) -> Result<(Instance, Vec<Value>), Error> {
+    let mut instance = pool.take(&settings.launch()).await?;
     instance.egress.set_rules(settings);
     instance.egress.open_until(std::time::Instant::now() + PATIENCE * 5);
     instance.browser.apply(settings).await?;
-    let (recorder, skipped) = Recorder::restore(&instance.browser, parts).await?;
-    Ok((instance, recorder, skipped.iter().map(|skip| json!(skip)).collect()))
+    let skipped = instance.recorder.get_mut().restore(parts).await?;
+    Ok((instance, skipped.iter().map(|skip| json!(skip)).collect()))
 }
 
 impl Subject for Local {

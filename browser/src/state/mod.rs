@@ -38,7 +38,7 @@ use crate::Browser;
 /// The light state as named parts, one for each cookie and storage key. docs/state.md describes them.
 pub type Parts = BTreeMap<String, Bytes>;
 
-/// Follows one browser from its restore on, and can say at any time what its light state is.
+/// Follows one browser, and can say at any time what its light state is.
 pub struct Recorder {
     shared: Arc<shared::Shared>,
     questions: capture::Questions,
@@ -46,17 +46,21 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    /// Puts `parts` into a browser that has not been used, and lists what did not come back.
+    /// Starts to follow a browser that has not been used.
+    pub async fn follow(browser: &Browser) -> Result<Self, Error> {
+        let shared = shared::Shared::new(browser).await?;
+        let recorder = Self { shared, questions: capture::Questions::default(), cookies: cookies::Jar::default() };
+        tracker::start(&recorder.shared).await?;
+        Ok(recorder)
+    }
+
+    /// Puts `parts` into the browser, before its first use, and lists what did not come back.
     ///
     /// Parts that cannot be read give `snapshot_unreadable`, before the browser is touched. No site can fail it.
-    pub async fn restore(browser: &Browser, parts: Parts) -> Result<(Self, Vec<Skipped>), Error> {
+    pub async fn restore(&mut self, parts: Parts) -> Result<Vec<Skipped>, Error> {
         let mut saved = format::Saved::open(parts)?;
-        let shared = shared::Shared::new(browser).await?;
-        let cookies = std::mem::take(&mut saved.cookies);
-        let mut recorder = Self { shared, questions: capture::Questions::default(), cookies };
-        tracker::start(&recorder.shared).await?;
-        let skipped = restore::run(&recorder.shared, &mut recorder.cookies, saved).await?;
-        Ok((recorder, skipped))
+        self.cookies = std::mem::take(&mut saved.cookies);
+        Ok(restore::run(&self.shared, &mut self.cookies, saved).await?)
     }
 
     /// The light state, no older than the last action. A part that has not changed is the same `Bytes` as before.

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use drover_browser::jail::{Chrome, Home, Launcher, Process};
+use drover_browser::state::Recorder;
 use drover_browser::{Browser, BrowserOptions, NetworkLog};
 use drover_schemas::action::{Action, Evaluate, Step};
 use drover_schemas::{Error, ErrorCode, LaunchSettings};
@@ -38,6 +39,8 @@ pub struct Pool {
 
 /// A ready browser, with its egress closed. Dropping it kills the browser, and its folders go once `home` has no clone.
 pub struct Instance {
+    /// The mutex only makes it `Sync`.
+    pub recorder: Mutex<Recorder>,
     pub home: Home,
     pub process: Process,
     pub browser: Browser,
@@ -64,24 +67,19 @@ struct Shared {
 
 struct State {
     ready: VecDeque<Instance>,
-    refill: Refill,
+    /// How many are on their way to `ready`.
+    starting: usize,
+    /// Sessions that found none ready. Each waits for one of those that are starting.
+    promises: VecDeque<oneshot::Sender<Result<Instance, Error>>>,
     demand: Demand,
-}
-
-#[derive(Default)]
-enum Refill {
-    #[default]
-    Resting,
-    Starting,
-    /// A session found none ready, and waits for the one that is starting.
-    Promised(oneshot::Sender<Result<Instance, Error>>),
 }
 
 impl Pool {
     pub fn new(launcher: Launcher, addresses: AddressCheck, options: PoolOptions) -> Self {
         let PoolOptions { warm, most_warm, launch_timeout } = options;
-        let demand = Demand::new(warm, most_warm, Instant::now());
-        let state = Mutex::new(State { ready: VecDeque::new(), refill: Refill::Resting, demand });
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let demand = Demand::new(warm, most_warm, cores, Instant::now());
+        let state = Mutex::new(State { ready: VecDeque::new(), starting: 0, promises: VecDeque::new(), demand });
         let shared = Arc::new(Shared { launcher, addresses, launch_timeout, state, changed: Notify::new() });
         let stop = CancellationToken::new();
         tokio::spawn(stop.clone().run_until_cancelled_owned(shared.clone().keep_filled()));
@@ -103,9 +101,9 @@ impl Pool {
                 return Ok(instance);
             }
             state.demand.miss(Instant::now());
-            matches!(state.refill, Refill::Starting).then(|| {
+            (state.starting > state.promises.len()).then(|| {
                 let (promise, promised) = oneshot::channel();
-                state.refill = Refill::Promised(promise);
+                state.promises.push_back(promise);
                 promised
             })
         };
@@ -146,7 +144,8 @@ impl Pool {
         {
             let mut state = self.shared.state.lock();
             state.ready.clear();
-            state.refill = Refill::Resting;
+            state.promises.clear();
+            state.starting = 0;
         }
         self.shared.launcher.close().await;
     }
@@ -164,27 +163,28 @@ impl State {
 }
 
 impl Shared {
-    /// Starts one browser at a time, which leaves the other cores to the sessions.
     async fn keep_filled(self: Arc<Self>) {
+        let mut refills = FuturesUnordered::new();
         loop {
             let (next, warm) = {
                 let mut state = self.state.lock();
                 state.drop_dead();
-                let ready = state.ready.len();
-                let next = state.demand.next(ready, Instant::now());
+                let State { ready, starting, promises, demand } = &mut *state;
+                let next = demand.next(ready.len(), *starting, promises.len(), Instant::now());
                 match next {
-                    Next::Start => state.refill = Refill::Starting,
+                    Next::Start => state.starting += 1,
                     Next::Discard => drop(state.ready.pop_front()),
                     Next::Wait(_) => {}
                 }
                 (next, Vec::from_iter(state.ready.iter().map(|instance| instance.process.clone())))
             };
             match next {
-                Next::Start => self.refill().await,
+                Next::Start => refills.push(self.refill()),
                 Next::Discard => {}
                 Next::Wait(until) => {
                     let mut exits: FuturesUnordered<_> = warm.iter().map(Process::exited).collect();
                     tokio::select! {
+                        Some(()) = refills.next() => {}
                         Some(_) = exits.next() => {}
                         () = self.changed.notified() => {}
                         () = tokio::time::sleep_until(until) => {}
@@ -198,17 +198,21 @@ impl Shared {
         let started = self
             .counted(async {
                 let instance = self.start_default().await?;
-                let is_awaited = matches!(self.state.lock().refill, Refill::Promised(_));
-                if !is_awaited {
+                let is_needed_soon = {
+                    let state = self.state.lock();
+                    !state.promises.is_empty() || state.demand.is_rushed(Instant::now())
+                };
+                if !is_needed_soon {
                     self.warm_up(&instance).await?;
                 }
                 Ok(instance)
             })
             .await;
         let mut state = self.state.lock();
-        let unclaimed = match std::mem::take(&mut state.refill) {
-            Refill::Promised(promise) => promise.send(started).err(),
-            _ => Some(started),
+        state.starting = state.starting.saturating_sub(1);
+        let unclaimed = match state.promises.pop_front() {
+            Some(promise) => promise.send(started).err(),
+            None => Some(started),
         };
         state.ready.extend(unclaimed.and_then(Result::ok));
     }
@@ -250,8 +254,12 @@ impl Shared {
             network,
             limits: self.launcher.limits().clone(),
         };
-        let reason = match timeout(self.launch_timeout, Browser::connect(commands, messages, options)).await {
-            Ok(Ok(browser)) => return Ok(Instance { home, process, browser, egress, _end: end }),
+        let connect = async {
+            let browser = Browser::connect(commands, messages, options).await?;
+            Ok::<_, Error>((Mutex::new(Recorder::follow(&browser).await?), browser))
+        };
+        let reason = match timeout(self.launch_timeout, connect).await {
+            Ok(Ok((recorder, browser))) => return Ok(Instance { recorder, home, process, browser, egress, _end: end }),
             // A broken pipe says less than the exit that comes with it.
             Ok(Err(error)) => match timeout(Duration::from_secs(2), process.exited()).await {
                 Ok(exit) => exit.explained(),

@@ -5,7 +5,7 @@ use std::path::Path;
 use drover_browser::{
     Browser,
     jail::{Exit, Frozen, Home},
-    state::{Finding, Parts, Recorder, profile},
+    state::{Finding, Parts, profile},
 };
 use drover_schemas::{Error, ErrorCode, Settings, Skipped, context::Check};
 use drover_store::{
@@ -13,7 +13,7 @@ use drover_store::{
     snapshot::{Snapshot, Verdict},
 };
 use futures::FutureExt;
-use parking_lot::Mutex;
+
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -31,8 +31,7 @@ pub struct Live {
     /// Absent while it is held still.
     guard: Option<AbortOnDropHandle<()>>,
     still: Vec<Frozen>,
-    /// The mutex only makes it `Sync`.
-    recorder: Option<Mutex<Recorder>>,
+
     pub home: Home,
     pub egress: Egress,
     pub jails: Jails,
@@ -141,7 +140,7 @@ impl Live {
             lookout: None,
             guard,
             still: Vec::new(),
-            recorder: None,
+
             shell: None,
             home,
             egress,
@@ -153,11 +152,11 @@ impl Live {
             let skipped = outside.restore(snapshot.parts()).await?;
             return Ok((live, skipped));
         }
-        let Ok(browser) = live.browser() else { return Ok((live, Vec::new())) };
-        let (recorder, skipped) = Recorder::restore(browser, snapshot.parts().clone()).await.map_err(|error| {
+        let Some(instance) = &mut live.instance else { return Ok((live, Vec::new())) };
+        let skipped = instance.recorder.get_mut().restore(snapshot.parts().clone()).await.map_err(|error| {
             if error.code == ErrorCode::SnapshotUnreadable { Fault::Refused(error) } else { Fault::Declined(error) }
         })?;
-        live.recorder = Some(Mutex::new(recorder));
+
         Ok((live, skipped))
     }
 
@@ -167,14 +166,15 @@ impl Live {
     }
 
     pub async fn capture(&mut self) -> Result<Parts, Error> {
-        match &mut self.recorder {
-            Some(recorder) => recorder.get_mut().capture().await,
+        match &mut self.instance {
+            Some(instance) => instance.recorder.get_mut().capture().await,
             None => Ok(self.outside.as_ref().map(Outside::capture).unwrap_or_default()),
         }
     }
 
     pub async fn check_login(&self, check: &Check<'_>, settings: &Settings) -> Result<Finding, Error> {
-        let checking = self.recorder.as_ref().ok_or_else(Error::browser_disabled)?.lock().check_login(check, settings);
+        let checking =
+            self.instance.as_ref().ok_or_else(Error::browser_disabled)?.recorder.lock().check_login(check, settings);
         checking.await
     }
 
