@@ -2,14 +2,18 @@
 
 use std::ffi::OsString;
 
-use clap::{ArgMatches, Args, Command, FromArgMatches, Subcommand};
+use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, Subcommand, value_parser};
+use clap_complete::Shell;
 
 use crate::logging::Logging;
-use crate::{client, config, dev, mcp};
+use crate::{client, config, dev, doctor, mcp};
 
 pub enum Invocation {
     Serve(Box<Role>, Logging),
     Client(Box<client::Command>),
+    Doctor(Box<doctor::Options>),
+    /// A shell's completion script.
+    Completions(Vec<u8>),
 }
 
 pub enum Role {
@@ -22,12 +26,31 @@ pub enum Role {
 }
 
 pub fn parse(argv: Vec<OsString>) -> Result<Invocation, clap::Error> {
-    let matches = config::parse(command(), argv)?;
+    // A client command is started for each call, and has no use for the servers' flags.
+    let is_client = argv.get(1).and_then(|name| name.to_str()).is_some_and(client::Command::has_subcommand);
+    let matches =
+        config::parse(if is_client && !config::may_name_file(&argv) { with_clients(root()) } else { command() }, argv)?;
     let Some((name, flags)) = matches.subcommand() else { unreachable!("a subcommand is required") };
-    if client::Command::has_subcommand(name) {
-        return Ok(Invocation::Client(Box::new(FromArgMatches::from_arg_matches(&matches)?)));
-    }
-    Ok(Invocation::Serve(Box::new(role(name, flags)?), Logging::from_arg_matches(flags)?))
+    Ok(match name {
+        _ if is_client => Invocation::Client(Box::new(FromArgMatches::from_arg_matches(&matches)?)),
+        "doctor" => Invocation::Doctor(Box::new(doctor::Options::read(flags)?)),
+        "completions" => Invocation::Completions(completions(*flags.get_one("shell").expect("it is required"))),
+        _ => Invocation::Serve(Box::new(role(name, flags)?), Logging::from_arg_matches(flags)?),
+    })
+}
+
+fn completions(shell: Shell) -> Vec<u8> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut config::extend(command()), "drover", &mut script);
+    script
+}
+
+fn root() -> Command {
+    Command::new("drover").version(env!("CARGO_PKG_VERSION")).subcommand_required(true).arg_required_else_help(true)
+}
+
+fn with_clients(command: Command) -> Command {
+    client::Command::augment_subcommands(command).about(env!("CARGO_PKG_DESCRIPTION"))
 }
 
 fn role(name: &str, flags: &ArgMatches) -> Result<Role, clap::Error> {
@@ -56,22 +79,25 @@ fn command() -> Command {
     let for_mcp = |flag: &str| for_demo(flag) || flag.starts_with("model");
     let mcp = dev::Passed::offer(mcp::Options::augment_args(Command::new("mcp")), &dispatcher(), &worker(), for_mcp);
     let about = |command: Command, about: &'static str| command.about(about).long_about(None);
-    let servers = Command::new("drover")
-        .version(env!("CARGO_PKG_VERSION"))
-        .subcommand_required(true)
-        .arg_required_else_help(true)
-        .subcommands([
-            about(demo, "Watch a logged-in session survive a move, a pause and the death of its worker"),
-            about(dev, "Run a whole fleet on this machine"),
-            about(mcp, "Serve browser tools to an MCP client on standard input and output"),
-            about(dispatcher(), "Serve the NATS and HTTP doors, and place sessions on workers"),
-            about(worker(), "Run browser sessions"),
-            about(
-                flags::<drover_store::Options>("rebuild"),
-                "Bring sessions back from their snapshots, after Redis has lost its data",
-            ),
-        ]);
-    client::Command::augment_subcommands(servers).about(env!("CARGO_PKG_DESCRIPTION"))
+    let servers = root().subcommands([
+        about(demo, "Watch a logged-in session survive a move, a pause and the death of its worker"),
+        about(dev, "Run a whole fleet on this machine"),
+        about(mcp, "Serve browser tools to an MCP client on standard input and output"),
+        about(dispatcher(), "Serve the NATS and HTTP doors, and place sessions on workers"),
+        about(worker(), "Run browser sessions"),
+        about(
+            flags::<drover_store::Options>("rebuild"),
+            "Bring sessions back from their snapshots, after Redis has lost its data",
+        ),
+    ]);
+    let shell = Arg::new("shell").value_name("SHELL").required(true).value_parser(value_parser!(Shell));
+    with_clients(servers).subcommands([
+        about(
+            doctor::Options::command(),
+            "Check Chrome, the jail, NATS, Redis and the store, and name the fix for each failure",
+        ),
+        about(Command::new("completions").arg(shell), "Print the script that completes these commands in a shell"),
+    ])
 }
 
 fn dispatcher() -> Command {
@@ -92,11 +118,18 @@ mod tests {
     use super::*;
 
     #[test]
+    fn each_command_that_needs_no_flag_can_read_its_own() {
+        for name in ["demo", "dev", "doctor", "mcp", "run", "workers"] {
+            assert!(parse(vec!["drover".into(), name.into()]).is_ok(), "{name}");
+        }
+    }
+
+    #[test]
     fn the_flags_are_consistent_and_each_is_in_the_manual() {
         let command = config::extend(command());
         command.clone().debug_assert();
         let manual = concat!(include_str!("../docs/configuration.md"), include_str!("../docs/cli.md"));
-        let flags = command.get_subcommands().flat_map(Command::get_arguments).filter_map(|arg| arg.get_long());
+        let flags = config::all_flags(&command).into_iter();
         let missing: Vec<_> = flags.filter(|flag| !manual.contains(&format!("`--{flag}`"))).collect();
         assert!(missing.is_empty(), "the manual lacks {missing:?}");
     }

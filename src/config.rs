@@ -11,27 +11,30 @@ use drover_schemas::decode;
 use toml::{Table, Value};
 
 const CONFIG: &str = "config";
+/// The one flag whose empty list, which allows nothing, is not the same as no flag.
+const ALLOWLIST: &str = "allowed-domains";
 
 /// What the name of each flag's environment variable starts with.
 pub const PREFIX: &str = "DROVER_";
 
 pub fn parse(command: Command, mut argv: Vec<OsString>) -> Result<ArgMatches, clap::Error> {
     let command = extend(command);
+    if !may_name_file(&argv) {
+        return command.try_get_matches_from(argv);
+    }
     // A first pass finds the file. It requires nothing, since the file may give what is required.
     let lenient = command.clone().mut_subcommands(|sub| sub.mut_args(|arg| arg.required(false)));
     let first = lenient.try_get_matches_from(&argv);
-    let Some((name, given, path)) = first.as_ref().ok().and_then(|matches| {
-        let (name, given) = matches.subcommand()?;
-        Some((name, given, given.get_one::<PathBuf>(CONFIG)?))
-    }) else {
+    let chosen = first.as_ref().map(|matches| chosen(&command, matches)).unwrap_or_default();
+    let Some(path) = chosen.last().and_then(|(_, given)| given.get_one::<PathBuf>(CONFIG).cloned()) else {
         return command.try_get_matches_from(argv);
     };
 
     let in_file = |cause: &str| clap::Error::raw(ErrorKind::InvalidValue, format!("{}: {cause}\n", path.display()));
-    let flags =
-        read(path).and_then(|file| flags_from(&file, &command, name, given)).map_err(|cause| in_file(&cause))?;
-    let end = argv.iter().position(|word| word == "--").unwrap_or(argv.len());
-    argv.splice(end..end, flags);
+    let flags = read(&path).and_then(|file| flags_from(&file, &command, &chosen)).map_err(|cause| in_file(&cause))?;
+    // At the end they would be taken for part of `exec`'s command. At the start, an inner subcommand has not begun.
+    let place = if chosen.len() == 1 { 2 } else { argv.iter().position(|word| word == "--").unwrap_or(argv.len()) };
+    argv.splice(place..place, flags);
     command.try_get_matches_from(argv).map_err(|error| match error.kind() {
         ErrorKind::MissingRequiredArgument => error,
         // The first pass accepted everything else, so the file is at fault.
@@ -42,15 +45,41 @@ pub fn parse(command: Command, mut argv: Vec<OsString>) -> Result<ArgMatches, cl
     })
 }
 
+/// Without a file, a command needs no other command's flags, and the command line is read once.
+pub fn may_name_file(argv: &[OsString]) -> bool {
+    std::env::var_os("DROVER_CONFIG").is_some()
+        || argv.iter().any(|word| word.as_encoded_bytes().starts_with(b"--config"))
+}
+
+/// The subcommands that were named, outermost first, with what each was given.
+fn chosen<'a>(command: &'a Command, matches: &'a ArgMatches) -> Vec<(&'a Command, &'a ArgMatches)> {
+    let inner = |(command, matches): &(&'a Command, &'a ArgMatches)| {
+        let (name, given) = matches.subcommand()?;
+        Some((command.find_subcommand(name)?, given))
+    };
+    std::iter::successors(inner(&(command, matches)), inner).collect()
+}
+
+/// The flags of `command` and of all its subcommands, by their long names.
+pub fn all_flags(command: &Command) -> Vec<&str> {
+    let own = command.get_arguments().filter_map(Arg::get_long);
+    own.chain(command.get_subcommands().flat_map(all_flags)).collect()
+}
+
 /// Gives each subcommand `--config`, and each flag its environment variable.
 pub fn extend(command: Command) -> Command {
     let config = Arg::new(CONFIG)
         .long(CONFIG)
         .value_name("FILE")
         .value_parser(clap::value_parser!(PathBuf))
+        .global(true)
         .help_heading(None)
         .help("A TOML file of flags, such as capacity = 8");
-    command.mut_subcommands(|sub| sub.arg(&config).mut_args(|arg| with_variable(with_negation(arg))))
+    command.mut_subcommands(|sub| with_variables(sub.arg(&config)))
+}
+
+fn with_variables(command: Command) -> Command {
+    command.mut_args(|arg| with_variable(with_negation(arg))).mut_subcommands(with_variables)
 }
 
 /// Lets a switch take `=false`, without which it could not override a source that turns it on.
@@ -84,33 +113,40 @@ fn read(path: &Path) -> Result<Table, String> {
     // The parser's own report quotes the line, which may hold a key.
     text.parse().map_err(|error: toml::de::Error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-        format!("line {}: {}", before.split('\n').count(), error.message())
+        let line = text[before.rfind('\n').map_or(0, |end| end + 1)..].lines().next().unwrap_or_default();
+        // These come with text that is pasted from a web page or a word processor, and cannot be seen.
+        let pasted = line.contains(['\u{a0}', '\u{200b}', '“', '”', '‘', '’']);
+        let hint = if pasted {
+            "; the line has a no-break space, a zero-width one or a curly quote: type it again"
+        } else {
+            ""
+        };
+        format!("line {}: {}{hint}", before.split('\n').count(), error.message())
     })
 }
 
-/// The file's settings for the subcommand `name` that nothing stronger has `given`, as command-line words.
+/// The file's settings for the `chosen` subcommands that nothing stronger has given, as command-line words.
 /// A key that only another subcommand takes is passed over, so that one file can serve every role.
-fn flags_from(file: &Table, command: &Command, name: &str, given: &ArgMatches) -> Result<Vec<OsString>, String> {
-    let settable = || {
-        let all = command.get_subcommands().flat_map(|sub| sub.get_arguments().map(move |arg| (sub.get_name(), arg)));
-        all.filter_map(|(sub, arg)| Some((sub, arg.get_long().filter(|flag| *flag != CONFIG)?, arg)))
-    };
+fn flags_from(file: &Table, command: &Command, chosen: &[(&Command, &ArgMatches)]) -> Result<Vec<OsString>, String> {
+    let settable = Vec::from_iter(all_flags(command).into_iter().filter(|flag| *flag != CONFIG));
     let mut words = Vec::new();
     for (key, value) in file {
         let flag = key.replace('_', "-");
-        if !settable().any(|(_, known, _)| known == flag) {
-            return Err(decode::unknown("key", key, settable().map(|(_, known, _)| known)));
+        if !settable.contains(&&*flag) {
+            return Err(decode::unknown("key", key, settable));
         }
         let values =
             texts(value).ok_or_else(|| format!("`{key}` takes text, a number, true, false or a list of those"))?;
-        let Some((_, _, arg)) = settable().find(|(sub, known, _)| *sub == name && *known == flag) else { continue };
+        let mut taken = chosen.iter().flat_map(|(sub, given)| sub.get_arguments().map(move |arg| (arg, given)));
+        let Some((arg, given)) = taken.find(|(arg, _)| arg.get_long() == Some(&flag)) else { continue };
         if matches!(
             given.value_source(arg.get_id().as_str()),
             Some(ValueSource::CommandLine | ValueSource::EnvVariable)
         ) {
             continue;
         }
-        let values = if matches!(arg.get_action(), ArgAction::Append) { values } else { vec![values.join(",")] };
+        let is_list = matches!(arg.get_action(), ArgAction::Append) && !(values.is_empty() && flag == ALLOWLIST);
+        let values = if is_list { values } else { vec![values.join(",")] };
         words.extend(values.iter().map(|value| format!("--{flag}={value}").into()));
     }
     Ok(words)
@@ -182,6 +218,7 @@ mod tests {
             ("herd-size = 'many'", "FILE: invalid value 'many' for '--herd-size"),
             ("[herd-size]\na = 1", "FILE: `herd-size` takes text"),
             ("herd-size = 3\nherd-keys = hunter2", "FILE: line 2: "),
+            ("herd-size\u{a0}= 3", "no-break space"),
             ("", "required arguments were not provided"),
         ] {
             let refusal = parse_with(file, &[]).unwrap_err();

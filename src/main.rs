@@ -5,11 +5,13 @@ mod client;
 mod config;
 mod demo;
 mod dev;
+mod doctor;
 mod logging;
 mod mcp;
 mod rebuild;
 mod signals;
 
+use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Context;
@@ -28,8 +30,10 @@ fn main() -> ExitCode {
     let _ = rustls::crypto::ring::default_provider().install_default();
     let outcome = match invocation {
         Invocation::Serve(role, logging) => serve(*role, logging).map(|()| ExitCode::SUCCESS),
-        Invocation::Client(command) => {
-            runtime(Builder::new_current_thread()).map(|runtime| runtime.block_on(command.run()))
+        Invocation::Client(command) => briefly(command.run()),
+        Invocation::Doctor(options) => briefly(doctor::run(*options)).flatten(),
+        Invocation::Completions(script) => {
+            std::io::stdout().write_all(&script).map(|()| ExitCode::SUCCESS).map_err(Into::into)
         }
     };
     outcome.unwrap_or_else(|error| {
@@ -40,6 +44,14 @@ fn main() -> ExitCode {
 
 fn runtime(mut builder: Builder) -> anyhow::Result<Runtime> {
     builder.enable_all().build().context("cannot start the runtime")
+}
+
+/// Runs a command on this thread, and waits for nothing that it leaves behind, such as a read of standard input.
+fn briefly<T>(command: impl Future<Output = T>) -> anyhow::Result<T> {
+    let runtime = runtime(Builder::new_current_thread())?;
+    let outcome = runtime.block_on(command);
+    runtime.shutdown_background();
+    Ok(outcome)
 }
 
 fn serve(role: Role, logging: logging::Logging) -> anyhow::Result<()> {

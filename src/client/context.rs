@@ -13,9 +13,11 @@ use serde_json::{Value, json};
 
 use super::{
     Client, Connection,
-    http::{is_refusal, path_of},
+    failure::is_refusal,
+    http::path_of,
     import::{Found, Source},
-    output::{self, plain},
+    output::{self, items, plain},
+    table,
 };
 
 #[derive(clap::Args)]
@@ -72,11 +74,11 @@ enum Command {
     Delete { context: String },
 }
 
-const COLUMNS: &[(&str, &str)] = &[
+const COLUMNS: table::Columns = &[
     ("ID", "/id"),
     ("NAME", "/name"),
     ("COOKIES", "/cookieCount"),
-    ("BYTES", "/sizeBytes"),
+    ("SIZE", "/sizeBytes"),
     ("UPDATED", "/updatedAt"),
     ("IN USE BY", "/inUseBy"),
 ];
@@ -95,19 +97,19 @@ pub async fn run(options: Options, connection: &Connection) -> anyhow::Result<Ex
             let reply = import(&client, source.read().await?, name, replace).await?;
             if !connection.json {
                 output::skipped("not imported", &reply["skipped"]);
-                let hosts: Vec<_> = reply["hosts"].as_array().into_iter().flatten().map(plain).collect();
-                eprintln!("cookies: {}; hosts: {}", reply["cookieCount"], output::printable(&hosts.join(", ")));
+                let hosts: Vec<_> = items(&reply["hosts"]).iter().map(plain).collect();
+                output::remark(&format!("cookies: {}; hosts: {}", reply["cookieCount"], hosts.join(", ")));
             }
             connection.show(&reply, id)?;
         }
         Command::List { limit, after } => {
             let request = client.request(Method::GET, CONTEXTS).query(&[("limit", limit)]).query(&[("after", after)]);
-            connection.show(&client.json(request).await?, |page| output::page(page, COLUMNS))?;
+            connection.show(&client.json(request).await?, |page| table::page(page, COLUMNS))?;
         }
-        Command::Get { context } => connection.show(&client.json(to(Method::GET, &context)?).await?, output::fields)?,
+        Command::Get { context } => connection.show(&client.json(to(Method::GET, &context)?).await?, table::fields)?,
         Command::Rename { context, name } => {
             let reply = client.json(to(Method::PATCH, &context)?.json(&json!({"name": name}))).await?;
-            connection.show(&reply, |reply| output::table(&json!([reply]), COLUMNS))?;
+            connection.show(&reply, |reply| table::row(reply, COLUMNS))?;
         }
         Command::Export { context, file } => export(&client, &context, file.as_deref(), connection.json).await?,
         Command::Delete { context } => {
@@ -143,10 +145,10 @@ async fn export(client: &Client, context: &str, file: Option<&Path>, as_json: bo
         write_privately(path, state.get()).with_context(|| format!("cannot write {}", path.display()))?;
     }
     if as_json {
-        return Ok(output::print(&serde_json::to_string(&reply)?)?);
+        return Ok(output::print_json(&reply)?);
     }
     output::skipped("not exported", &json!(reply.skipped));
-    Ok(output::print(reply.storage_state.as_ref().map_or("", |state| state.get()))?)
+    Ok(reply.storage_state.iter().try_for_each(output::print_json)?)
 }
 
 fn write_privately(path: &Path, text: &str) -> std::io::Result<()> {

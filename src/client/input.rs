@@ -1,14 +1,22 @@
 //! What the user gives: JSON files, and a session's fields.
 
-use std::{io::Read, path::Path};
+use std::{
+    io::{IsTerminal, Read},
+    path::Path,
+};
 
 use anyhow::Context;
-use drover_schemas::decode;
+
 use serde_json::{Map, Value, json};
+
+use super::failure::mistake;
 
 /// The JSON in a file, or on standard input for `-`.
 pub fn json_file(path: &Path) -> anyhow::Result<Value> {
-    text_file(path, |text| Ok(decode::json(text.as_bytes(), decode::DEEPEST)?))
+    text_file(path, |text| {
+        anyhow::ensure!(!text.trim_start_matches('\u{feff}').trim().is_empty(), "it is empty");
+        serde_json::from_str(text.trim_start_matches('\u{feff}')).context("it is not valid JSON")
+    })
 }
 
 /// What `parse` makes of the text in a file, or on standard input for `-`.
@@ -16,6 +24,7 @@ pub fn text_file<T>(path: &Path, parse: impl FnOnce(&str) -> anyhow::Result<T>) 
     let read = || {
         let mut bytes = Vec::new();
         if path == "-" {
+            anyhow::ensure!(!std::io::stdin().is_terminal(), "it is a terminal: name a file, or pipe one in");
             std::io::stdin().read_to_end(&mut bytes)?;
         } else {
             bytes = std::fs::read(path)?;
@@ -23,7 +32,9 @@ pub fn text_file<T>(path: &Path, parse: impl FnOnce(&str) -> anyhow::Result<T>) 
         let text = String::from_utf8(bytes).context("it is not UTF-8: save it as that")?;
         parse(&text)
     };
-    read().with_context(|| if path == "-" { "standard input".into() } else { path.display().to_string() })
+    read()
+        .with_context(|| if path == "-" { "standard input".into() } else { path.display().to_string() })
+        .map_err(mistake)
 }
 
 /// A file may hold a whole batch, or only its list of actions.
@@ -124,8 +135,12 @@ impl CreateFlags {
 #[derive(clap::Args)]
 pub struct Which {
     /// The session's name or id
-    #[arg(long, short, global = true, default_value = "default")]
+    #[arg(long, short, global = true, default_value = Self::USUAL)]
     pub session: String,
+}
+
+impl Which {
+    pub const USUAL: &str = "default";
 }
 
 #[derive(clap::Args, serde::Serialize)]

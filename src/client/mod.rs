@@ -1,25 +1,27 @@
 //! The commands that drive a fleet through its HTTP door.
 
 mod context;
+mod events;
 mod exec;
+mod failure;
 mod files;
 mod http;
 mod import;
 mod input;
 mod job;
-mod output;
+pub mod output;
+mod results;
 mod run;
 mod session;
+pub mod table;
 mod words;
 mod workers;
 
 use std::process::ExitCode;
 
 use clap::{Args, Subcommand};
-pub use http::{Client, Connection, is_refusal, path_of};
-
-/// An error that says nothing ran, and that is worth another try: `EX_TEMPFAIL`.
-const TRY_AGAIN: u8 = 75;
+pub use failure::is_refusal;
+pub use http::{Client, Connection, path_of};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -51,29 +53,16 @@ pub struct Connected<T: Args> {
 
 impl Command {
     pub async fn run(self) -> ExitCode {
-        let outcome = match self {
-            Self::Run(it) => run::run(it.options, &it.connection).await,
-            Self::Session(it) => session::run(it.options, &it.connection).await,
-            Self::Exec(it) => exec::run(it.options, &it.connection).await,
-            Self::Files(it) => files::run(it.options, &it.connection).await,
-            Self::Job(it) => job::run(it.options, &it.connection).await,
-            Self::WebhookSecret(connection) => job::webhook_secret(&connection).await,
-            Self::Context(it) => context::run(it.options, &it.connection).await,
-            Self::Workers(it) => workers::run(it.options, &it.connection).await,
+        let (outcome, connection) = match self {
+            Self::Run(it) => (run::run(it.options, &it.connection).await, it.connection),
+            Self::Session(it) => (session::run(it.options, &it.connection).await, it.connection),
+            Self::Exec(it) => (exec::run(it.options, &it.connection).await, it.connection),
+            Self::Files(it) => (files::run(it.options, &it.connection).await, it.connection),
+            Self::Job(it) => (job::run(it.options, &it.connection).await, it.connection),
+            Self::WebhookSecret(connection) => (job::webhook_secret(&connection).await, connection),
+            Self::Context(it) => (context::run(it.options, &it.connection).await, it.connection),
+            Self::Workers(it) => (workers::run(it.options, &it.connection).await, it.connection),
         };
-        outcome.unwrap_or_else(|error| {
-            // Whoever read the output, such as `head`, has had enough.
-            if error
-                .downcast_ref::<std::io::Error>()
-                .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
-            {
-                return ExitCode::SUCCESS;
-            }
-            eprintln!("error: {}", output::printable(&format!("{error:#}")));
-            match error.downcast_ref::<http::Refusal>() {
-                Some(refusal) if refusal.0.retryable => TRY_AGAIN.into(),
-                _ => ExitCode::FAILURE,
-            }
-        })
+        outcome.unwrap_or_else(|error| failure::report(&error, connection.json))
     }
 }

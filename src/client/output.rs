@@ -1,19 +1,64 @@
-//! Replies as text for people.
+//! All that a client command writes. Text from a page, a name or a file must not command the terminal.
 
-use std::io::Write;
+use std::io::{self, IsTerminal, Write};
 
 use serde_json::Value;
 
-pub fn print(text: &str) -> std::io::Result<()> {
+const REPLACEMENT: &str = "\u{fffd}";
+
+/// A result, on stdout.
+pub fn print(text: &str) -> io::Result<()> {
     if text.is_empty() {
         return Ok(());
     }
-    writeln!(std::io::stdout().lock(), "{}", text.trim_end_matches('\n'))
+    writeln!(io::stdout().lock(), "{}", printable(text).trim_end_matches('\n'))
 }
 
-/// Text from a page must not command the terminal.
-pub fn printable(text: &str) -> String {
-    text.replace("\r\n", "\n").replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{fffd}")
+/// What happened beside the result, on stderr.
+pub fn remark(text: &str) {
+    let _ = writeln!(io::stderr().lock(), "{}", printable(text));
+}
+
+/// One line of JSON, on stdout.
+pub fn print_json(json: &impl serde::Serialize) -> io::Result<()> {
+    writeln!(io::stdout().lock(), "{}", escaped(serde_json::to_string(json)?))
+}
+
+/// JSON leaves the controls from DEL on as they are. They can stand only in strings, where an escape means the same.
+fn escaped(json: String) -> String {
+    let is_raw = |c: char| matches!(c, '\u{7f}'..='\u{9f}');
+    if !json.contains(is_raw) {
+        return json;
+    }
+    json.chars().fold(String::with_capacity(json.len()), |mut all, c| {
+        if is_raw(c) {
+            all.push_str(&format!("\\u{:04x}", u32::from(c)))
+        } else {
+            all.push(c)
+        }
+        all
+    })
+}
+
+/// Bytes of a file or of a command: exactly as they are, unless they go to a terminal.
+pub fn pass_on(mut to: impl Write + IsTerminal, bytes: &[u8]) -> io::Result<()> {
+    if to.is_terminal() {
+        let is_command = |c: char| c.is_control() && !matches!(c, '\n' | '\t' | '\r');
+        to.write_all(String::from_utf8_lossy(bytes).replace(is_command, REPLACEMENT).as_bytes())?;
+    } else {
+        to.write_all(bytes)?;
+    }
+    to.flush()
+}
+
+fn printable(text: &str) -> String {
+    text.replace("\r\n", "\n").replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), REPLACEMENT)
+}
+
+/// Text that shares its line with other text, which it can neither break nor turn around.
+pub fn one_line(text: &str) -> String {
+    let turns = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    printable(text).replace(['\n', '\t', '\u{2028}', '\u{2029}'], " ").replace(turns, REPLACEMENT)
 }
 
 /// A string without its quotes, nothing for `null`, and anything else as JSON.
@@ -25,77 +70,46 @@ pub fn plain(value: &Value) -> String {
     }
 }
 
-/// One line for each of `rows`, with the given headings and JSON pointers as columns.
-pub fn table(rows: &Value, columns: &[(&str, &str)]) -> String {
-    let cells = |row: &Value| {
-        let cell = |(_, pointer): &(&str, &str)| {
-            row.pointer(pointer).map(plain).unwrap_or_default().replace(['\n', '\t'], " ")
-        };
-        columns.iter().map(cell).collect()
-    };
-    let headings = columns.iter().map(|(heading, _)| (*heading).to_owned()).collect();
-    aligned(std::iter::once(headings).chain(rows.as_array().into_iter().flatten().map(cells)).collect())
+/// The items of a list, or none.
+pub fn items(list: &Value) -> &[Value] {
+    list.as_array().map(Vec::as_slice).unwrap_or_default()
 }
 
-/// One page of a list, and how to get the next.
-pub fn page(page: &Value, columns: &[(&str, &str)]) -> String {
-    if let Some(next) = page["next"].as_str() {
-        let count = page["total"].as_u64().map_or("more may match".into(), |total| format!("{total} in all"));
-        eprintln!("{count}; for the next page, add --after {next}");
-    }
-    table(&page["data"], columns)
-}
-
-/// A line for each field of `object` that says something.
-pub fn fields(object: &Value) -> String {
-    let says_something = |(_, value): &(&String, &Value)| !matches!(plain(value).as_str(), "" | "[]" | "{}");
-    let fields = object.as_object().into_iter().flatten().filter(says_something);
-    aligned(fields.map(|(name, value)| vec![name.clone(), plain(value)]).collect())
-}
-
-fn aligned(rows: Vec<Vec<String>>) -> String {
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
-    let line = |row: &Vec<String>| {
-        let padded = |(cell, width): (&String, &usize)| cell.clone() + &" ".repeat(width + 2 - cell.chars().count());
-        row.iter().zip(&widths).map(padded).collect::<String>().trim_end().to_owned() + "\n"
-    };
-    rows.iter().map(line).collect()
-}
-
-/// Tells, on stderr, what happened to the session beside what was asked for.
+/// Tells what happened to the session beside what was asked for.
 pub fn lifecycle(reply: &Value) {
-    let list = |pointer| reply.pointer(pointer).and_then(Value::as_array).into_iter().flatten();
-    for change in list("/lifecycle/settings/changes") {
+    for change in items(&reply["lifecycle"]["settings"]["changes"]) {
         let (name, effect) = (plain(&change["name"]), plain(&change["effect"]));
         let pending = if change["applied"] == false && effect != "ignored" { ", at the next start" } else { "" };
-        eprintln!("{name}: {} -> {} ({effect}{pending})", change["from"], change["to"]);
+        remark(&format!("{name}: {} -> {} ({effect}{pending})", change["from"], change["to"]));
     }
     skipped("not restored", &reply["lifecycle"]["restored"]["skipped"]);
 }
 
-/// Tells, on stderr, what was left out.
+/// Tells what was left out.
 pub fn skipped(how: &str, list: &Value) {
-    for skipped in list.as_array().into_iter().flatten() {
+    for skipped in items(list) {
         let [kind, origin, reason] = ["kind", "origin", "reason"].map(|field| plain(&skipped[field]));
-        eprintln!("{}", printable(&format!("{how}: {kind} {origin}: {reason}")));
+        remark(&one_line(&format!("{how}: {kind} {origin}: {reason}")));
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use proptest::{prelude::*, test_runner::RngSeed};
 
     use super::*;
 
-    #[test]
-    fn columns_line_up_and_a_cell_stays_on_its_line() {
-        let rows = json!([{"a": "café", "b": {"c": 1}}, {"a": "x\ny"}]);
-        assert_eq!(table(&rows, &[("A", "/a"), ("C", "/b/c")]), "A     C\ncafé  1\nx y\n");
-    }
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
-    #[test]
-    fn escape_sequences_do_not_reach_the_terminal() {
-        assert_eq!(printable("a\u{1b}[2J\r\n\u{9b}b"), "a\u{fffd}[2J\n\u{fffd}b");
+        #[test]
+        fn no_text_commands_the_terminal_and_json_keeps_its_meaning(text in "[\\x00-\\xff\u{202e}東]{0,40}") {
+            prop_assert!(!printable(&text).contains(|c: char| c.is_control() && c != '\n' && c != '\t'));
+            let turns = one_line(&text).contains('\u{202e}');
+            prop_assert!(!one_line(&text).contains(char::is_control) && !turns);
+            let json = escaped(serde_json::to_string(&text).unwrap());
+            prop_assert!(!json.contains(char::is_control));
+            prop_assert_eq!(serde_json::from_str::<String>(&json).unwrap(), text);
+        }
     }
 }

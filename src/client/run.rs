@@ -1,22 +1,18 @@
 //! `drover run`.
 
-use std::{
-    fs::File,
-    io::{ErrorKind, IsTerminal, Write},
-    path::{Path, PathBuf},
-    process::ExitCode,
-};
+use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
 
 use anyhow::{Context, bail};
-use base64::{Engine, prelude::BASE64_STANDARD};
 use drover_schemas::{ErrorCode, SessionId};
 use serde_json::{Map, Value, json};
 
 use super::{
     Client, Connection,
-    http::{is_refusal, path_of},
+    failure::{is_refusal, mistake},
+    http::path_of,
     input::{self, CreateFlags, SettingFlags, Which},
-    output::{self, plain},
+    output,
+    results::Out,
     words,
 };
 
@@ -29,9 +25,8 @@ pub struct Options {
     /// A JSON file with a batch, or with a list of actions
     #[arg(long, short)]
     file: Option<PathBuf>,
-    /// The folder for screenshots and PDFs
-    #[arg(long, default_value = ".")]
-    out: PathBuf,
+    #[command(flatten)]
+    out: Out,
     #[command(flatten)]
     which: Which,
     #[command(flatten)]
@@ -41,25 +36,15 @@ pub struct Options {
 }
 
 pub async fn run(options: Options, connection: &Connection) -> anyhow::Result<ExitCode> {
-    let (batch, client, session) = (options.batch()?, connection.client()?, &options.which.session);
+    let (batch, client, session) = (options.batch().map_err(mistake)?, connection.client()?, &options.which.session);
     let create = options.create.fields(Some(session), &options.settings);
     // Only a create checks these against a session that exists, which may be signed in as somebody else.
     if options.create.any() {
-        output::lifecycle(&client.post("/v1/sessions", &create).await?);
+        output::lifecycle(&client.unkeyed().post("/v1/sessions", &create).await?);
     }
     let path = path_of("sessions", session)? + "/actions";
-    let mut reply = or_create(&client, session, &create, async || client.post(&path, &batch).await).await?;
-
-    output::lifecycle(&reply);
-    let failed = reply["results"].as_array().into_iter().flatten().any(|result| result["ok"] != true);
-    if connection.json {
-        connection.show(&reply, plain)?;
-    } else {
-        for result in reply["results"].as_array_mut().into_iter().flatten() {
-            report(result, &options.out)?;
-        }
-    }
-    Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    let reply = or_create(&client, session, &create, async || client.post(&path, &batch).await).await?;
+    options.out.show(reply, session, connection)
 }
 
 /// Sends a command, and if no session has the name, creates one and sends it again.
@@ -71,7 +56,7 @@ pub async fn or_create<T>(
 ) -> anyhow::Result<T> {
     match send().await {
         Err(error) if is_refusal(&error, ErrorCode::NotFound) && session.parse::<SessionId>().is_err() => {
-            client.post("/v1/sessions", create).await?;
+            client.unkeyed().post("/v1/sessions", create).await?;
             send().await
         }
         answer => answer,
@@ -95,47 +80,4 @@ impl Options {
         }
         Ok(batch.into())
     }
-}
-
-/// What an action read goes to stdout, and what it did to stderr.
-fn report(result: &Value, out: &Path) -> anyhow::Result<()> {
-    let (action, value) = (plain(&result["action"]), &result["value"]);
-    if result["ok"] != true {
-        let data = result.get("data").map(|data| format!(" {data}")).unwrap_or_default();
-        let failure = format!("{action} failed: {}: {}{data}", plain(&result["code"]), plain(&result["error"]));
-        eprintln!("{}", output::printable(&failure));
-        return Ok(());
-    }
-    let read = match action.as_str() {
-        "screenshot" => save(out, "screenshot", plain(&value["mimeType"]).trim_start_matches("image/"), value)?,
-        "pdf" => save(out, "page", "pdf", value)?,
-        "content" => plain(&value["content"]),
-        "elements" => plain(&value["elements"]),
-        "evaluate" if value.is_null() => "null".into(),
-        "evaluate" | "cookies" | "cursor" | "extract" => plain(value),
-        "tabs" => output::table(&value["tabs"], &[("INDEX", "/index"), ("TITLE", "/title"), ("URL", "/url")]),
-        _ => {
-            eprintln!("{}", output::printable(result["text"].as_str().unwrap_or(&action)));
-            return Ok(());
-        }
-    };
-    Ok(output::print(&output::printable(&read))?)
-}
-
-/// Writes a value's `data` under the first name that is free, and gives that.
-fn save(folder: &Path, stem: &str, extension: &str, value: &Value) -> anyhow::Result<String> {
-    let bytes = BASE64_STANDARD.decode(value["data"].as_str().unwrap_or_default())?;
-    let write = || {
-        std::fs::create_dir_all(folder)?;
-        let mut number = 0;
-        loop {
-            number += 1;
-            let path = folder.join(format!("{stem}-{number}.{extension}"));
-            match File::create_new(&path) {
-                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
-                file => return file?.write_all(&bytes).map(|()| path.display().to_string()),
-            }
-        }
-    };
-    write().with_context(|| format!("cannot write to {}", folder.display()))
 }

@@ -7,10 +7,13 @@ use ring::digest::{SHA256, digest};
 use serde_json::{Value, json};
 
 use super::{
-    Connection,
+    Client, Connection, events,
+    failure::{mistake, unless_failed},
     http::path_of,
-    input::{CreateFlags, Paging, SettingFlags},
-    output::{self, plain},
+    input::{self, CreateFlags, Paging, SettingFlags, Which},
+    output::{self, items, plain},
+    results::Out,
+    table,
 };
 
 #[derive(clap::Args)]
@@ -18,6 +21,8 @@ use super::{
 pub struct Options {
     #[command(subcommand)]
     command: Command,
+    #[command(flatten)]
+    which: Which,
 }
 
 #[derive(clap::Subcommand)]
@@ -46,10 +51,10 @@ enum Command {
         #[command(flatten)]
         settings: SettingFlags,
     },
-    /// Save a session and stop its browser
-    Pause(One),
-    /// Run a paused session again
-    Resume(One),
+    /// Save sessions and stop their browsers
+    Pause(Many),
+    /// Run paused sessions again
+    Resume(Many),
     /// Move a session to another worker
     Move {
         #[command(flatten)]
@@ -61,17 +66,59 @@ enum Command {
     /// Make a new session in the same state, and print its id
     Fork(One),
     /// Put off a session's expiry
-    Extend { session: String, seconds: u32 },
-    /// End a session and delete its browser state
-    Release(One),
+    Extend {
+        #[arg(value_name = "SESSION")]
+        target: String,
+        seconds: u32,
+    },
+    /// End sessions and delete their browser state
+    Release(Many),
     /// Print the URLs for the live view and for CDP clients
     Live(One),
+    /// Make new URLs for the live view and for CDP clients, and close the old ones
+    RotateUrls(One),
+    /// Ask a person to take over, and print the URL of the live view
+    Handover {
+        #[command(flatten)]
+        one: One,
+        /// What the person is to do
+        #[arg(long)]
+        reason: Option<String>,
+    },
+    /// End a handover
+    Handback(One),
+    /// Print a session's console, errors, failed requests, actions and lifecycle
+    Events {
+        #[command(flatten)]
+        one: One,
+        #[command(flatten)]
+        options: events::Options,
+    },
+    /// Run one computer-use action, and save the screen after it
+    Computer {
+        /// In Anthropic's or OpenAI's JSON [default: standard input]
+        action: Option<String>,
+        #[command(flatten)]
+        out: Out,
+    },
+    /// Write the browser's cookies to the workspace as a Netscape cookie file, for curl and wget
+    ExportCookies {
+        #[command(flatten)]
+        one: One,
+        /// Its path there [default: cookies.txt]
+        #[arg(long)]
+        path: Option<String>,
+    },
     /// Approve or deny an action that waits for confirmation
     Confirm {
-        session: String,
+        #[arg(value_name = "SESSION")]
+        target: String,
         confirmation_id: String,
+        /// Drop it, and the rest of its batch
         #[arg(long)]
         deny: bool,
+        #[command(flatten)]
+        out: Out,
     },
     /// Print a valid name that is always the same for this text
     Id {
@@ -82,12 +129,19 @@ enum Command {
 
 #[derive(clap::Args)]
 struct One {
-    /// Its name or id
-    #[arg(env = "DROVER_SESSION", default_value = "default")]
-    session: String,
+    /// Its name or id [default: --session]
+    #[arg(value_name = "SESSION")]
+    target: Option<String>,
 }
 
-const COLUMNS: &[(&str, &str)] =
+#[derive(clap::Args)]
+struct Many {
+    /// Names or ids, up to 100 [default: --session]
+    #[arg(value_name = "SESSION")]
+    targets: Vec<String>,
+}
+
+const COLUMNS: table::Columns =
     &[("ID", "/id"), ("NAME", "/name"), ("STATUS", "/status"), ("WORKER", "/workerId"), ("EXPIRES", "/expiresAt")];
 
 pub async fn run(options: Options, connection: &Connection) -> anyhow::Result<ExitCode> {
@@ -101,40 +155,88 @@ pub async fn run(options: Options, connection: &Connection) -> anyhow::Result<Ex
         anyhow::Ok(client.request(method, &(path_of("sessions", session)? + command)))
     };
     let post = |session: &str, command: &str| to(Method::POST, session, command);
+    let usual = &options.which.session;
+    let named = |one: One| one.target.unwrap_or_else(|| usual.clone());
     let id: fn(&Value) -> String = |session| plain(&session["id"]);
-    let row: fn(&Value) -> String = |session| output::table(&json!([session]), COLUMNS);
+    let row: fn(&Value) -> String = |session| table::row(session, COLUMNS);
+    let lifecycle = async |action, Many { targets }| match &targets[..] {
+        [] => show(client.json(post(usual, &format!("/{action}"))?).await?, row, connection),
+        [one] => show(client.json(post(one, &format!("/{action}"))?).await?, row, connection),
+        many => bulk(action, many, &client, connection).await,
+    };
     let (request, for_people): (_, fn(&Value) -> String) = match options.command {
         Command::Create { name, create, settings } => {
-            (client.request(Method::POST, "/v1/sessions").json(&create.fields(name.as_deref(), &settings)), id)
+            let name = name.as_deref().or(Some(usual.as_str()).filter(|name| *name != Which::USUAL));
+            (client.request(Method::POST, "/v1/sessions").json(&create.fields(name, &settings)), id)
         }
         Command::List { text, paging } => {
             let request = client.request(Method::GET, "/v1/sessions").query(&paging).query(&[("q", text)]);
-            (request, |page| output::page(page, COLUMNS))
+            (request, |page| table::page(page, COLUMNS))
         }
-        Command::Get(one) => (to(Method::GET, &one.session, "")?, output::fields),
-        Command::Update { one, settings } => (to(Method::PATCH, &one.session, "")?.json(&settings.fields()), row),
-        Command::Pause(one) => (post(&one.session, "/pause")?, row),
-        Command::Resume(one) => (post(&one.session, "/resume")?, row),
-        Command::Move { one, to } => (post(&one.session, "/move")?.json(&json!({"workerId": to})), |moved| {
+        Command::Get(one) => (to(Method::GET, &named(one), "")?, table::fields),
+        Command::Update { one, settings } => (to(Method::PATCH, &named(one), "")?.json(&settings.fields()), row),
+        Command::Pause(many) => return lifecycle("pause", many).await,
+        Command::Resume(many) => return lifecycle("resume", many).await,
+        Command::Release(many) => return lifecycle("release", many).await,
+        Command::Move { one, to } => (post(&named(one), "/move")?.json(&json!({"workerId": to})), |moved| {
             format!("moved to {} in {} ms", plain(&moved["session"]["workerId"]), moved["timings"]["totalMs"])
         }),
-        Command::Fork(one) => (post(&one.session, "/fork")?, id),
-        Command::Extend { session, seconds } => (post(&session, "/extend")?.json(&json!({"seconds": seconds})), row),
-        Command::Release(one) => (post(&one.session, "/release")?, row),
-        Command::Live(one) => (to(Method::GET, &one.session, "/live")?, output::fields),
-        Command::Confirm { session, confirmation_id, deny } => {
-            let request =
-                post(&session, "/confirm")?.json(&json!({"confirmationId": confirmation_id, "approve": !deny}));
-            (request, |reply| {
-                output::table(&reply["results"], &[("ACTION", "/action"), ("OK", "/ok"), ("ERROR", "/error")])
-            })
+        Command::Fork(one) => (post(&named(one), "/fork")?, id),
+        Command::Extend { target, seconds } => (post(&target, "/extend")?.json(&json!({"seconds": seconds})), row),
+        Command::Live(one) => (to(Method::GET, &named(one), "/live")?, table::fields),
+        Command::RotateUrls(one) => (post(&named(one), "/rotate-urls")?, |session| {
+            table::fields(&json!({"liveUrl": session["liveUrl"], "connectUrl": session["connectUrl"]}))
+        }),
+        Command::Handover { one, reason } => {
+            (post(&named(one), "/handover")?.json(&json!({"reason": reason})), |session| plain(&session["liveUrl"]))
+        }
+        Command::Handback(one) => (post(&named(one), "/handback")?, row),
+        Command::ExportCookies { one, path } => {
+            (post(&named(one), "/browser/cookies/export")?.json(&json!({"path": path})), |file| plain(&file["path"]))
+        }
+        Command::Events { one, options } => {
+            return events::run(options, &named(one), &client, connection).await.map(|()| ExitCode::SUCCESS);
+        }
+        Command::Computer { action, out } => {
+            let action: Value = match action {
+                Some(json) => {
+                    serde_json::from_str(&json).map_err(|error| mistake(format!("the action is not JSON: {error}")))?
+                }
+                None => input::json_file("-".as_ref())?,
+            };
+            let mut reply = client.json(post(usual, "/computer")?.json(&action)).await?;
+            out.keep(Some(&mut reply), "screenshot", "screenshot", connection)?;
+            output::lifecycle(&reply);
+            for said in ["text", "error", "screenshotError"].iter().filter_map(|field| reply[field].as_str()) {
+                output::remark(&output::one_line(said));
+            }
+            connection.show(&reply, |reply| plain(&reply["path"]))?;
+            return Ok(unless_failed(reply["ok"] != true));
+        }
+        Command::Confirm { target, confirmation_id, deny, out } => {
+            let body = json!({"confirmationId": confirmation_id, "approve": !deny});
+            let request = post(&target, "/confirm")?.json(&body);
+            if !deny {
+                return out.show(client.json(request).await?, &target, connection);
+            }
+            (request, |_| "denied".into())
         }
         Command::Id { .. } => unreachable!("answered above, with no fleet"),
     };
-    let reply = client.json(request).await?;
+    show(client.json(request).await?, for_people, connection)
+}
+
+fn show(reply: Value, for_people: fn(&Value) -> String, connection: &Connection) -> anyhow::Result<ExitCode> {
     output::lifecycle(&reply);
     connection.show(&reply, for_people)?;
     Ok(ExitCode::SUCCESS)
+}
+
+async fn bulk(action: &str, sessions: &[String], client: &Client, connection: &Connection) -> anyhow::Result<ExitCode> {
+    let reply = client.post("/v1/sessions/bulk", &json!({"action": action, "ids": sessions})).await?;
+    let results = items(&reply["results"]);
+    connection.show(&reply, |_| table::rows(results, &[("SESSION", "/id"), ("OK", "/ok"), ("ERROR", "/error")]))?;
+    Ok(unless_failed(results.iter().any(|result| result["ok"] != true)))
 }
 
 fn project_folder() -> std::io::Result<String> {

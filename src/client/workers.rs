@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use serde_json::json;
 
-use super::{Connection, http::path_of, output};
+use super::{Connection, http::path_of, output::items, table};
 
 #[derive(clap::Args)]
 #[group(id = "workers")]
@@ -23,7 +23,7 @@ enum Command {
     Undrain { worker: String },
 }
 
-const COLUMNS: &[(&str, &str)] = &[
+const COLUMNS: table::Columns = &[
     ("ID", "/id"),
     ("HOST", "/host"),
     ("VERSION", "/version"),
@@ -42,6 +42,7 @@ pub async fn run(options: Options, connection: &Connection) -> anyhow::Result<Ex
         Command::Drain { worker } => tell(&worker, "/drain").await?,
         Command::Undrain { worker } => tell(&worker, "/undrain").await?,
     };
-    connection.show(&reply, |reply| output::table(reply.get("data").unwrap_or(&json!([reply])), COLUMNS))?;
+    connection
+        .show(&reply, |reply| table::rows(reply.get("data").map_or(std::slice::from_ref(reply), items), COLUMNS))?;
     Ok(ExitCode::SUCCESS)
 }

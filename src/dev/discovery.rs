@@ -47,6 +47,19 @@ impl Drop for Announcement {
 
 /// The user's `drover dev` that started last, if any is running.
 pub fn find() -> anyhow::Result<Option<Access>> {
+    newest()
+}
+
+/// The `--config` file of that fleet's dispatcher.
+pub fn find_config() -> anyhow::Result<Option<PathBuf>> {
+    #[derive(serde::Deserialize)]
+    struct Place {
+        dir: PathBuf,
+    }
+    Ok(newest()?.map(|Place { dir }| dir.join("run/dispatcher.toml")))
+}
+
+fn newest<T: serde::de::DeserializeOwned>() -> anyhow::Result<Option<T>> {
     let living = announcements(&state_home()?.join("running")).filter(|(_, file)| file.try_lock_shared().is_err());
     let newest = living.max_by_key(|(_, file)| file.metadata().and_then(|about| about.modified()).ok());
     Ok(newest.map(|(_, file)| serde_json::from_reader(std::io::BufReader::new(file))).transpose()?)

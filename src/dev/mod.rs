@@ -12,9 +12,11 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use anyhow::Context;
-pub use discovery::{Announcement, find};
+pub use discovery::{Announcement, find, find_config};
 pub use fleet::{Access, Fleet};
+pub use folder::{create_private, state_home};
 pub use passed::Passed;
+pub use servers::find as find_server;
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 

@@ -63,7 +63,7 @@ pub fn redis(folder: &Folder, address: SocketAddr, password: &str) -> anyhow::Re
 }
 
 /// Looks in the `sbin` folders too: Debian puts `nats-server` there, and leaves them off a user's `PATH`.
-fn find(program: &str) -> anyhow::Result<PathBuf> {
+pub fn find(program: &str) -> anyhow::Result<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let folders = std::env::split_paths(&path).chain(["/usr/local/sbin", "/usr/sbin"].map(PathBuf::from));
     let found = folders.map(|folder| folder.join(program)).find(|candidate| candidate.is_file());

@@ -3,6 +3,7 @@
 pub mod address;
 pub mod blob;
 pub mod bus;
+pub mod checkup;
 pub mod context;
 pub mod events;
 pub mod fault;

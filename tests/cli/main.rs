@@ -1,8 +1,12 @@
 //! The client commands, against a `drover dev` that they find by themselves.
 
+mod commands;
+mod failures;
+mod terminal;
+
 use std::fs;
 
-use drover_testkit::{Fleet, Program, Site};
+use drover_testkit::{Fleet, Program, Site, drover_binary};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -26,6 +30,21 @@ impl Terminal {
 
     async fn prints(&self, args: &[&str]) -> String {
         self.exits(0, args).await.0
+    }
+
+    async fn json(&self, code: i32, args: &[&str]) -> Value {
+        serde_json::from_str(&self.exits(code, &[args, &["--json"]].concat()).await.0).expect("one JSON value")
+    }
+
+    /// Runs a line of bash, in which `drover` is this build's.
+    fn shell(&self, line: &str) -> Program {
+        let line = format!("PATH={}:$PATH; {line}", drover_binary().parent().expect("a folder").display());
+        let program = Program::new("bash", "bash").args(["-c", &line]).env("XDG_STATE_HOME", self.fleet.state_home());
+        program.dir(self.folder.path())
+    }
+
+    fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::write(self.folder.path().join(name), content).expect("a file");
     }
 }
 
@@ -65,7 +84,7 @@ async fn a_file_of_actions_is_read_however_it_was_saved() {
         assert_eq!(terminal.prints(&["run", "--file", "batch.json"]).await, "é");
     }
     fs::write(terminal.folder.path().join("batch.json"), b"\xff\xfe[\0]\0").unwrap();
-    assert!(terminal.exits(1, &["run", "--file", "batch.json"]).await.1.contains("batch.json: it is not UTF-8"));
+    assert!(terminal.exits(2, &["run", "--file", "batch.json"]).await.1.contains("batch.json: it is not UTF-8"));
 }
 
 #[tokio::test]
@@ -73,10 +92,10 @@ async fn the_exit_code_tells_a_failure_from_what_is_worth_another_try() {
     let terminal = Terminal::open(&["--workers", "1", "--capacity", "1"]).await;
     assert!(terminal.exits(1, &["run", "click", "#absent", "timeoutMs=50"]).await.1.contains("element_not_found"));
     assert!(terminal.exits(75, &["run", "-s", "second", "tabs"]).await.1.contains("no_capacity"));
-    assert!(terminal.exits(1, &["run", "clik", "a"]).await.1.contains("`click`"));
-    assert!(terminal.exits(1, &["session", "list", "--api-key", "wrong"]).await.1.contains("unauthorized"));
+    assert!(terminal.exits(2, &["run", "clik", "a"]).await.1.contains("`click`"));
+    assert!(terminal.exits(77, &["session", "list", "--api-key", "wrong"]).await.1.contains("unauthorized"));
     terminal.fleet.process.terminate().await;
-    assert!(terminal.exits(1, &["session", "list"]).await.1.contains("start `drover dev`"));
+    assert!(terminal.exits(69, &["session", "list"]).await.1.contains("start `drover dev`"));
 }
 
 #[tokio::test]
@@ -91,7 +110,7 @@ async fn files_go_in_through_the_shell_and_out() {
     assert_eq!(fs::read(terminal.folder.path().join("a b; c.bin")).unwrap(), b"\0\xffbytes");
     terminal.prints(&["files", "delete", "in.bin"]).await;
     assert!(!terminal.prints(&["files", "list"]).await.contains("in.bin"));
-    terminal.exits(1, &["files", "get", "absent", "kept.txt"]).await;
+    terminal.exits(66, &["files", "get", "absent", "kept.txt"]).await;
     assert!(!terminal.folder.path().join("kept.txt").exists());
 }
 

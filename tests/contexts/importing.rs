@@ -46,15 +46,15 @@ async fn a_state_file_is_imported_however_it_was_saved_and_a_damaged_one_changes
     assert!(printed.contains(&format!("not imported: sessionStorage {}", site.origin())), "{printed}");
 
     terminal.write("cut.json", &state.to_string()[..60]);
-    for (words, cause) in [
-        ("cut.json --replace", "cut.json: it is not valid JSON"),
-        ("absent.json --replace", "absent.json"),
-        ("state.json --replace --domains https://b.test", "--domains"),
-        ("state.json --replace --domains c.test", "no cookie or storage of c.test"),
-        ("--replace --profile Nobody", "no Chrome profile"),
-        ("state.json", "add --replace"),
+    for (code, words, cause) in [
+        (2, "cut.json --replace", "cut.json: it is not valid JSON"),
+        (2, "absent.json --replace", "absent.json"),
+        (2, "state.json --replace --domains https://b.test", "--domains"),
+        (1, "state.json --replace --domains c.test", "no cookie or storage of c.test"),
+        (1, "--replace --profile Nobody", "no Chrome profile"),
+        (1, "state.json", "add --replace"),
     ] {
-        let printed = terminal.exits(1, &format!("context import --name shop {words}")).await;
+        let printed = terminal.exits(code, &format!("context import --name shop {words}")).await;
         assert!(printed.contains(cause), "{printed}");
     }
     terminal.exits(0, "context rename shop store").await;

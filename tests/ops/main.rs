@@ -1,5 +1,7 @@
-//! What an operator sees: probes, metrics, logs and traces.
+//! What an operator sees: probes, metrics, logs, traces and `drover doctor`.
 
+mod doctor;
+mod logs;
 mod metrics;
 mod probes;
 mod traces;

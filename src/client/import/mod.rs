@@ -12,6 +12,7 @@ use anyhow::ensure;
 use drover_schemas::{Skipped, context::StorageState};
 
 use self::sites::Sites;
+use super::failure::mistake;
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(group = clap::ArgGroup::new("source").required(true))]
@@ -42,7 +43,7 @@ pub struct Found {
 
 impl Source {
     pub async fn read(&self) -> anyhow::Result<Found> {
-        let sites = Sites::new(self.domains.as_deref())?;
+        let sites = Sites::new(self.domains.as_deref()).map_err(mistake)?;
         let mut found = match (&self.cdp, &self.profile, &self.file) {
             (Some(address), ..) => devtools::read_running(address, &sites).await?,
             (_, Some(profile), _) => profile::read(profile, self.profile_browser.as_deref()).await?,

@@ -51,18 +51,27 @@ pub fn header<'a>(message: &'a async_nats::Message, wanted: &str) -> Option<&'a 
     Some(values.first()?.as_str())
 }
 
+pub(crate) async fn connect(options: &Options, name: &str) -> Result<Client, StartError> {
+    let servers = login::servers(options)?;
+    let connect = login::connect_options(options, &servers)?
+        .name(name)
+        .custom_inbox_prefix("drover-int.v1.inbox")
+        .request_timeout(None)
+        .ping_interval(Duration::from_secs(2))
+        .connection_timeout(Duration::from_secs(2))
+        .reconnect_delay_callback(|attempts| Duration::from_millis(20 * attempts.min(10) as u64));
+    connect.connect(servers).await.map_err(login::refusal)
+}
+
+pub(crate) async fn round_trip(client: &Client) -> Result<(), Error> {
+    // Nobody listens there, and the server says so.
+    let asked = tokio::time::timeout(Duration::from_secs(5), client.request("drover-int.v1.nobody", Bytes::new()));
+    asked.await.map(drop).map_err(|_| ErrorCode::Unavailable.because("NATS does not answer"))
+}
+
 impl Bus {
     pub(crate) async fn connect(options: &Options, name: &str, spills: Spills) -> Result<Self, StartError> {
-        let servers = login::servers(options)?;
-        let connect = login::connect_options(options, &servers)?
-            .name(name)
-            .custom_inbox_prefix("drover-int.v1.inbox")
-            .request_timeout(None)
-            .ping_interval(Duration::from_secs(2))
-            .connection_timeout(Duration::from_secs(2))
-            .reconnect_delay_callback(|attempts| Duration::from_millis(20 * attempts.min(10) as u64));
-        let client = connect.connect(servers).await.map_err(login::refusal)?;
-        Ok(Self { client, spills })
+        Ok(Self { client: connect(options, name).await?, spills })
     }
 
     pub fn is_connected(&self) -> bool {
@@ -76,10 +85,7 @@ impl Bus {
 
     /// Returns once the server has acted on all that was sent before. The client's own `flush` does not wait for that.
     pub async fn round_trip(&self) -> Result<(), Error> {
-        // Nobody listens there, and the server says so.
-        let asked =
-            tokio::time::timeout(Duration::from_secs(5), self.client.request("drover-int.v1.nobody", Bytes::new()));
-        asked.await.map(drop).map_err(|_| ErrorCode::Unavailable.because("NATS does not answer"))
+        round_trip(&self.client).await
     }
 
     /// For a process that is about to exit: gets its last messages out, if NATS is there to take them.

@@ -70,7 +70,10 @@ impl Redis {
         // Managed services tend to forbid CONFIG, but not INFO.
         let info: redis::InfoDict = self.query(&redis::cmd("INFO")).await?;
         let is = |name, value| info.get::<String>(name).as_deref() == Some(value);
-        Ok(if !is("aof_enabled", "1") {
+        let version = info.get::<String>("redis_version").unwrap_or_default();
+        Ok(if is_too_old(&version) {
+            Some("it lacks commands that Drover uses: run Redis 6.2 or later")
+        } else if !is("aof_enabled", "1") {
             Some("it would forget sessions on a restart: set `appendonly yes`")
         } else if !is("maxmemory_policy", "noeviction") {
             Some("it may evict sessions: set `maxmemory-policy noeviction`")
@@ -85,7 +88,7 @@ impl Redis {
         self.query(&redis::cmd("PING")).await
     }
 
-    pub(super) async fn query<T: FromRedisValue>(&self, command: &redis::Cmd) -> Result<T, RedisError> {
+    pub(crate) async fn query<T: FromRedisValue>(&self, command: &redis::Cmd) -> Result<T, RedisError> {
         self.attempt(|mut connection| async move { command.query_async(&mut connection).await }).await
     }
 
@@ -171,4 +174,19 @@ fn certificates(options: &Options) -> Result<Option<TlsCertificates>, StartError
         identity.map(|own| ClientTlsConfig { client_cert: own.certificates.into(), client_key: own.key.into() });
     let given = root_cert.is_some() || client_tls.is_some();
     Ok(given.then(|| TlsCertificates { client_tls, root_cert: root_cert.map(Into::into) }))
+}
+
+/// A server that does not give its version gets the benefit of the doubt.
+fn is_too_old(version: &str) -> bool {
+    version.split('.').map(|number| number.parse().unwrap_or(u32::MAX)).lt([6, 2])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn versions_are_compared_as_numbers() {
+        assert_eq!(["6.0.16", "6.2.0", "10.0.1", ""].map(is_too_old), [true, false, false, false]);
+    }
 }

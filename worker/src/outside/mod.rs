@@ -61,7 +61,9 @@ impl Outside {
         });
         let connected = connected.await.unwrap_or_else(|_| Err(silence()));
         egress.open_until(Instant::now());
-        connected.map(Some).map_err(|error| error.code.because(format!("cdpUrl: cannot attach to {url:?}: {error}")))
+        // This may be logged, and the path of a debugging URL is what grants control of its browser.
+        let origin = url.expose().origin().ascii_serialization();
+        connected.map(Some).map_err(|error| error.code.because(format!("cdpUrl: cannot attach to {origin}: {error}")))
     }
 
     /// Goes back to the tab that the session had.
