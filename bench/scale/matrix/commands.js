@@ -103,6 +103,16 @@ const sessions = [
       after: sending("session.{id}.update", { confirmActions: null }),
     },
   ),
+  {
+    name: "session.{id}.interrupt, until the batch has ended",
+    site: "todos",
+    async run(scene) {
+      const [tag, actions] = [randomUUID(), [{ action: "wait", ms: 60_000 }, ...cursors(scene)]];
+      const stopped = assert.rejects(scene.send("session.{id}.actions", { tag, actions }), /interrupted|busy/);
+      const found = async () => (await scene.send("session.{id}.interrupt", { tag })).interrupted;
+      await Promise.all([stopped, comesTrue(found, 30, 1).then(assert.ok)]);
+    },
+  },
   command("session.{id}.extend", { seconds: 1 }),
   command("session.{id}.live"),
   command("session.{id}.rotate-urls"),
