@@ -9,15 +9,15 @@ mod socks;
 mod upstream;
 
 use std::io;
-use std::pin::pin;
+
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use drover_browser::NetworkLog;
 use drover_schemas::{Error, ErrorCode, Settings};
 use drover_store::address::AddressCheck;
-use futures::future::{Either, try_select};
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
+
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
@@ -30,7 +30,7 @@ use self::route::{Failure, Route, Target};
 const MAX_CONNECTIONS: usize = 600;
 /// How long a client has to say where it wants to go, and an upstream proxy to answer.
 const HANDSHAKE_TIME: Duration = Duration::from_secs(30);
-/// How long one end may go on after the other has closed. Sites that never close must not use up the connections.
+/// How long one end may be silent after the other has closed. Sites that never close must not use up the connections.
 const HALF_CLOSED_TIME: Duration = Duration::from_secs(60);
 
 /// One session's proxy. It starts closed, and ends, with all its connections, when the last clone is dropped.
@@ -154,19 +154,38 @@ async fn first_byte(client: &TcpStream) -> io::Result<u8> {
 async fn relay(client: impl AsyncRead + AsyncWrite, site: Gated) -> io::Result<()> {
     let permit = site.permit().clone();
     let ((from_client, to_client), (from_site, to_site)) = (tokio::io::split(client), tokio::io::split(site));
-    let both_ways = async {
-        let (up, down) = (pin!(pass_on(from_client, to_site, 16 << 10)), pin!(pass_on(from_site, to_client, 32 << 10)));
-        match try_select(up, down).await.map_err(|failed| failed.factor_first().0)? {
-            Either::Left(((), down)) => timeout(HALF_CLOSED_TIME, down).await?,
-            Either::Right(((), up)) => timeout(HALF_CLOSED_TIME, up).await?,
-        }
-    };
-    permit.unless_revoked(both_ways).await?
+    let half_closed = CancellationToken::new();
+    let up = pass_on(BufReader::with_capacity(16 << 10, from_client), to_site, &half_closed);
+    let down = pass_on(BufReader::with_capacity(32 << 10, from_site), to_client, &half_closed);
+    permit.unless_revoked(futures::future::try_join(up, down)).await?.map(drop)
 }
 
-async fn pass_on(from: impl AsyncRead + Unpin, mut to: impl AsyncWrite + Unpin, buffer: usize) -> io::Result<()> {
-    tokio::io::copy_buf(&mut BufReader::with_capacity(buffer, from), &mut to).await?;
-    to.shutdown().await
+async fn pass_on(
+    mut from: BufReader<impl AsyncRead + Unpin>,
+    mut to: impl AsyncWrite + Unpin,
+    half_closed: &CancellationToken,
+) -> io::Result<()> {
+    loop {
+        let piece = async {
+            let bytes = from.fill_buf().await?;
+            to.write_all(bytes).await?;
+            to.flush().await.map(|()| bytes.len())
+        };
+        let silence = async {
+            half_closed.cancelled().await;
+            tokio::time::sleep(HALF_CLOSED_TIME).await;
+        };
+        let length = tokio::select! {
+            biased;
+            length = piece => length?,
+            () = silence => return Err(io::ErrorKind::TimedOut.into()),
+        };
+        if length == 0 {
+            half_closed.cancel();
+            return to.shutdown().await;
+        }
+        from.consume(length);
+    }
 }
 
 impl Shared {
