@@ -137,9 +137,9 @@ pub struct CreateSession {
 
 impl CreateSession {
     pub(crate) fn prepare(fields: &mut Map<String, Value>) -> Result<(), Error> {
+        lift_browser_options(fields)?;
         fields.retain(|_, value| !value.is_null());
         crate::context::LoginChoice::check(fields)?;
-        lift_browser_options(fields)?;
         let is_given = |name: &&str| fields.get(*name).is_some_and(|value| !matches!(&*value.to_string(), "{}" | "[]"));
         match ["env", "setup"].into_iter().find(is_given) {
             Some(name) if fields.get("shell") != Some(&Value::Bool(true)) => {

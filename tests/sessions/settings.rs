@@ -58,3 +58,12 @@ async fn a_relaunch_keeps_the_state_and_one_that_fails_keeps_the_browser_and_the
     );
     session.fails(json!({"action": "goto", "url": site.url("/")}), "domain_not_allowed").await;
 }
+
+#[tokio::test]
+async fn a_null_on_create_leaves_a_named_sessions_setting_as_it_is() {
+    let fleet = Fleet::start(&[]).await;
+    fleet.create(json!({"name": "kept", "browser": {"locale": "de-DE"}})).await;
+    for nothing in [json!({"name": "kept", "locale": null}), json!({"name": "kept", "browser": {"locale": null}})] {
+        assert_eq!(fleet.create(nothing).await.evaluate("navigator.language").await, "de-DE");
+    }
+}
