@@ -1,6 +1,6 @@
 //! The HTTP door.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use axum::{
     Router,
@@ -15,7 +15,7 @@ use bytes::Bytes;
 use drover_schemas::{Error, ErrorCode, Route, decode};
 use drover_store::outcome::Outcome;
 use serde_json::Value;
-use tokio::net::TcpListener;
+use tokio::{net::TcpListener, time::timeout};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
@@ -26,6 +26,9 @@ use crate::{
     keys::Grant,
     watch::Watch,
 };
+
+/// How long a JSON body may take to arrive.
+const BODY_WITHIN: Duration = Duration::from_secs(120);
 
 pub async fn serve(dispatcher: Arc<Dispatcher>, listener: TcpListener, stop: CancellationToken) {
     let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
@@ -127,11 +130,15 @@ async fn read_json(dispatcher: &Dispatcher, body: Body) -> Result<Value, Error> 
     if announced > limits.max_request_bytes as u64 {
         // Most clients send all before they read, and would see a reset in place of the refusal.
         if announced <= 8 * limits.max_request_bytes as u64 {
-            tokio::spawn(futures::StreamExt::count(body.into_data_stream()));
+            tokio::spawn(timeout(BODY_WITHIN, futures::StreamExt::count(body.into_data_stream())));
         }
         return Err(too_large(limits));
     }
-    let bytes = axum::body::to_bytes(body, limits.max_request_bytes).await.map_err(|_| too_large(limits))?;
+    let late = |_| Error::invalid(format!("the request's body did not arrive within {} s", BODY_WITHIN.as_secs()));
+    let bytes = timeout(BODY_WITHIN, axum::body::to_bytes(body, limits.max_request_bytes))
+        .await
+        .map_err(late)?
+        .map_err(|_| too_large(limits))?;
     decode::json(&bytes, limits.max_nesting.into())
 }
 
