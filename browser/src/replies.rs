@@ -36,3 +36,24 @@ impl Titles {
         self.target_infos.iter().find(|it| it.target_id == target).map_or("", |it| &it.title)
     }
 }
+
+/// Of `Page.getNavigationHistory`.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct History {
+    pub current_index: usize,
+    pub entries: Vec<HistoryEntry>,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct HistoryEntry {
+    pub id: i64,
+    pub url: String,
+}
+
+impl History {
+    /// The entry that is `by` steps from the current one.
+    pub fn entry(&self, by: isize) -> Option<&HistoryEntry> {
+        self.entries.get(self.current_index.checked_add_signed(by)?)
+    }
+}

@@ -17,6 +17,7 @@ use crate::Undo;
 use crate::cdp::NetError;
 use crate::events::shorten;
 use crate::model::{Fetched, Model, Moment, Progress};
+use crate::replies::History;
 use crate::settings::why_not_in_a_tab;
 
 /// How long to wait for a detail that the result can do without.
@@ -29,19 +30,6 @@ struct Started {
     error_text: Option<String>,
     #[serde(default)]
     is_download: bool,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct History {
-    current_index: usize,
-    entries: Vec<Entry>,
-}
-
-#[derive(Deserialize)]
-struct Entry {
-    id: i64,
-    url: String,
 }
 
 /// The URL, if a tab of this session may open it.
@@ -111,14 +99,14 @@ pub(super) async fn travel(run: &Run<'_>, by: isize, until: WaitUntil) -> Outcom
     let page = run.page().await?;
     // The history has the page's entry by the time the page answers.
     super::hang::let_go(&page).await?;
-    let History { current_index, entries } = loop {
+    let history: History = loop {
         // Chrome has no history to show while one document gives way to the next.
         match page.ask(GetNavigationHistoryParams {}).await {
             Err(crate::cdp::CdpError::DocumentGone) => tokio::time::sleep(super::RECHECK / 10).await,
             history => break history?,
         }
     };
-    let Some(entry) = current_index.checked_add_signed(by).and_then(|index| entries.get(index)) else {
+    let Some(entry) = history.entry(by) else {
         let message = format!("The tab has no {} page.", if by < 0 { "earlier" } else { "later" });
         return Err(Failure::new(ActionCode::NavigationFailed, message));
     };
@@ -177,7 +165,12 @@ async fn arrive(page: &Page<'_>, until: WaitUntil) -> Outcome {
         arrived.then(|| tab.main.unreachable.then(|| tab.main.fetched.clone()))
     });
     match failed.await? {
-        Some(fetched) if fetched.error.as_deref().map(NetError::of) != Some(NetError::EmptyErrorPage) => {
+        Some(fetched)
+            if !matches!(
+                fetched.error.as_deref().map(NetError::of),
+                Some(NetError::EmptyErrorPage | NetError::Unauthorized)
+            ) =>
+        {
             Err(why_unreachable(page.run, &fetched))
         }
         _ => describe(page, "Opened").await,

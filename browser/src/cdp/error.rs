@@ -67,6 +67,8 @@ pub(crate) enum NetError {
     Aborted,
     /// The site answered with an error status and no body.
     EmptyErrorPage,
+    /// Likewise, and the status asks for a login.
+    Unauthorized,
     Other,
 }
 
@@ -74,7 +76,8 @@ impl NetError {
     pub(crate) fn of(text: &str) -> Self {
         match text.trim_start_matches("net::ERR_") {
             "ABORTED" => Self::Aborted,
-            "HTTP_RESPONSE_CODE_FAILURE" | "INVALID_AUTH_CREDENTIALS" => Self::EmptyErrorPage,
+            "HTTP_RESPONSE_CODE_FAILURE" => Self::EmptyErrorPage,
+            "INVALID_AUTH_CREDENTIALS" => Self::Unauthorized,
             _ => Self::Other,
         }
     }

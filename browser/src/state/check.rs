@@ -15,6 +15,7 @@ use super::script::{self, literal};
 use super::shared::{Failure, Shared, answer, tell};
 use super::stub::OpenTarget;
 use crate::cdp::Ignored;
+use crate::cdp::NetError;
 use crate::model::SessionKind;
 use crate::replies::Navigated;
 use crate::sideline::Sideline;
@@ -115,10 +116,10 @@ async fn visit(tab: &Sideline, check: &Check<'_>, patience: Duration) -> Result<
         return Ok(finding);
     };
     // With an error status and no content, Chrome shows its own page, which still tells the status.
-    match navigated?.error_text.as_deref() {
-        None | Some("net::ERR_HTTP_RESPONSE_CODE_FAILURE") => {}
-        Some("net::ERR_INVALID_AUTH_CREDENTIALS") => return Ok(Finding::SignedOut("checkUrl answered 401".into())),
-        Some(error) => return Ok(Finding::Unknown(format!("checkUrl could not be opened: {error}"))),
+    match navigated?.error_text.map(|text| (NetError::of(&text), text)) {
+        None | Some((NetError::EmptyErrorPage, _)) => {}
+        Some((NetError::Unauthorized, _)) => return Ok(Finding::SignedOut("checkUrl answered 401".into())),
+        Some((_, error)) => return Ok(Finding::Unknown(format!("checkUrl could not be opened: {error}"))),
     }
     while let Ok(look) = timeout_at(deadline, look(tab, check)).await {
         match look {

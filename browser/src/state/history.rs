@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use futures::future::join_all;
-use serde::Deserialize;
+
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
@@ -14,22 +14,10 @@ use tokio::time::{Instant, sleep};
 use super::shared::{BROWSER_PATIENCE, Failure, Shared, answer};
 use super::tab::{Phase, Tab};
 use crate::cdp::{CdpError, Connection};
+use crate::replies::History;
 
 /// How long a capture gives a tab to finish changing pages. The next capture asks again.
 const CAPTURE_PATIENCE: Duration = Duration::from_secs(1);
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Listing {
-    pub current_index: usize,
-    pub entries: Vec<Entry>,
-}
-
-#[derive(Deserialize)]
-pub(super) struct Entry {
-    pub id: i64,
-    url: String,
-}
 
 /// Makes a call that Chrome refuses while one page gives way to the next.
 pub(super) async fn call<T: DeserializeOwned>(
@@ -63,7 +51,7 @@ async fn read(shared: &Shared, target: &str) -> Option<()> {
     // Chrome cleans some URLs for its history, so the two may never agree.
     for pause_ms in [Some(1), Some(5), Some(25), None] {
         let (session, commits) = shared.model().tabs.get(target).map(|tab| (tab.session.clone(), tab.commits))?;
-        let listing: Listing =
+        let listing: History =
             call(shared.connection(), &session, "Page.getNavigationHistory", json!({})).await.ok()?;
         let pause_ms = {
             let mut model = shared.model();

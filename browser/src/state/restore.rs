@@ -191,8 +191,8 @@ async fn walk(shared: &Shared, tab: Returning) -> Result<(String, Finish, Vec<Sk
             walker.ask::<Ignored>("Page.resetNavigationHistory", json!({})).await?;
         }
         if index == current && index + 1 < count {
-            let history: history::Listing = walker.ask("Page.getNavigationHistory", json!({})).await?;
-            current_id = history.entries.get(history.current_index).map(|entry| entry.id);
+            let history: crate::replies::History = walker.ask("Page.getNavigationHistory", json!({})).await?;
+            current_id = history.entry(0).map(|entry| entry.id);
         }
         if arrived.is_err() && index != current {
             skips.push(skipped(SkipKind::History, &stop.url, "the entry could not be put back"));

@@ -89,8 +89,8 @@ impl Viewer {
             }
             Input::Navigate { url } => self.navigate(&url).await?,
             Input::History { by } => {
-                if let Some(entry) = self.history().await.entry(by) {
-                    self.command("Page.navigateToHistoryEntry", json!({"entryId": entry}));
+                if let Some(entry) = self.history().await.entry(by.into()) {
+                    self.command("Page.navigateToHistoryEntry", json!({"entryId": entry.id}));
                 }
             }
             Input::Reload => self.command("Page.reload", json!({})),

@@ -4,37 +4,18 @@ use std::time::Duration;
 
 use chromiumoxide::cdp::browser_protocol::page::GetNavigationHistoryParams;
 use chromiumoxide::cdp::browser_protocol::target::GetTargetsParams;
-use serde::Deserialize;
 use tokio::time::timeout;
 
 use super::Viewer;
 use super::messages::{Output, Tab, Tabs};
 use crate::events::shorten;
 use crate::model::{Model, Moment, Progress};
-use crate::replies::Titles;
+use crate::replies::{History, Titles};
 
 /// Chrome has no event for a title that a script changes.
 const TITLES_EVERY: Duration = Duration::from_secs(1);
 /// Keeps a page that changes its address in a loop from flooding the viewer.
 const AT_MOST_EVERY: Duration = Duration::from_millis(30);
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct History {
-    current_index: usize,
-    entries: Vec<Entry>,
-}
-
-#[derive(Deserialize)]
-struct Entry {
-    id: i64,
-}
-
-impl History {
-    pub fn entry(&self, by: i8) -> Option<i64> {
-        Some(self.entries.get(self.current_index.checked_add_signed(by.into())?)?.id)
-    }
-}
 
 /// What has been followed so far.
 struct Followed {

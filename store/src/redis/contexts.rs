@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use uuid::Uuid;
 
-use super::{Op, Redis, RedisError};
+use super::{Op, Redis, RedisError, script};
 use crate::{context::ContextRecord, snapshot::Head};
 
 /// How long a dead writer holds up the others.
@@ -24,18 +24,6 @@ const SWEEP_IN: Duration = Duration::from_secs(3);
 const START_WITHIN: Duration = Duration::from_secs(60 * 60);
 /// How long a tombstone outlives any writer, unless contexts themselves are kept for less.
 const FORGET_IN: Duration = Duration::from_secs(24 * 60 * 60);
-
-macro_rules! script {
-    ($name:literal) => {{
-        static SCRIPT: std::sync::LazyLock<redis::Script> = std::sync::LazyLock::new(|| {
-            let body = include_str!(concat!("lua/context/", $name, ".lua"));
-            redis::Script::new(
-                &[include_str!("lua/prelude.lua"), include_str!("lua/context/prelude.lua"), body].concat(),
-            )
-        });
-        &*SCRIPT
-    }};
-}
 
 /// The id, the sealed record, the time of expiry, and the session that uses it or nothing.
 type Entry = (String, Vec<u8>, i64, String);
@@ -139,8 +127,10 @@ impl Catalog {
     }
 
     pub async fn get(&self, namespace: &Namespace, context: &ContextRef) -> Result<Context, Error> {
-        let entry: Option<Entry> =
-            self.redis.run(script!("get"), &self.args(namespace, context, json!({})), &[]).await?;
+        let entry: Option<Entry> = self
+            .redis
+            .run(script!("context/prelude", "context/get"), &self.args(namespace, context, json!({})), &[])
+            .await?;
         Ok(self.show(&entry.ok_or_else(|| no_such_context(context))?)?.1)
     }
 
@@ -152,7 +142,8 @@ impl Catalog {
         limit: usize,
     ) -> Result<(u64, Vec<(String, Option<Context>)>), Error> {
         let args = json!({"ns": namespace, "after": after, "limit": limit});
-        let (total, entries): (u64, Vec<Entry>) = self.redis.run(script!("list"), &args, &[]).await?;
+        let (total, entries): (u64, Vec<Entry>) =
+            self.redis.run(script!("context/prelude", "context/list"), &args, &[]).await?;
         Ok((total, entries.iter().map(|entry| (entry.0.clone(), self.show(entry).ok().map(|shown| shown.1))).collect()))
     }
 
@@ -167,8 +158,10 @@ impl Catalog {
             "nonce": Uuid::new_v4(), "ttl": ms(PIN), "startWithin": ms(START_WITHIN),
             "starting": starting.map(|(id, _)| id), "user": starting.and_then(|(id, writes)| writes.then_some(id)),
         });
-        let pinned: Option<(Entry, Vec<u8>, String)> =
-            self.redis.run(script!("pin"), &self.args(namespace, context, args), &[]).await?;
+        let pinned: Option<(Entry, Vec<u8>, String)> = self
+            .redis
+            .run(script!("context/prelude", "context/pin"), &self.args(namespace, context, args), &[])
+            .await?;
         let (entry, head, pin) = pinned.ok_or_else(|| no_such_context(context))?;
         let pin = self.hold(json!({"id": entry.0, "pin": pin}), PIN);
         let (record, view) = self.show(&entry)?;
@@ -182,7 +175,7 @@ impl Catalog {
             "user": claim.writer.map(|writer| writer.session), "write": claim.writer.and_then(|writer| writer.write),
         });
         let args = self.args(claim.namespace, claim.context, args);
-        let answer: Vec<Vec<u8>> = self.redis.run(script!("claim"), &args, &[]).await?;
+        let answer: Vec<Vec<u8>> = self.redis.run(script!("context/prelude", "context/claim"), &args, &[]).await?;
         Ok(match &answer[..] {
             [_, id, token, record, head] => {
                 let (id, token) = (String::from_utf8_lossy(id), String::from_utf8_lossy(token));
@@ -207,7 +200,7 @@ impl Catalog {
                 let is_dropped = tokio::time::timeout(ttl / 5, dropped.cancelled()).await.is_ok();
                 args["ttl"] = if is_dropped { 0 } else { ms(ttl) }.into();
                 // If this fails, the hold runs out by itself.
-                let _ = redis.run::<()>(script!("hold"), &args, &[]).await;
+                let _ = redis.run::<()>(script!("context/prelude", "context/hold"), &args, &[]).await;
             }
         });
         hold
@@ -231,7 +224,13 @@ impl Catalog {
         let sealed = keyring.seal(ContextRecord::owner(record.id), crate::json(record));
         let outcome = outcome.map(|(op, outcome)| op.seal(keyring, outcome)).unwrap_or_default();
         let bytes = [&sealed[..], &head.to_bytes(), &outcome];
-        match (self.redis.run_until_answered::<String>(script!("commit"), &args, &bytes).await.as_str(), &record.name) {
+        match (
+            self.redis
+                .run_until_answered::<String>(script!("context/prelude", "context/commit"), &args, &bytes)
+                .await
+                .as_str(),
+            &record.name,
+        ) {
             ("ok", _) => Ok(Written::Yes),
             ("repeat", _) => Ok(Written::Repeat),
             ("taken", Some(name)) => Err(ErrorCode::Conflict.because(format!("another context has the name `{name}`"))),
@@ -248,7 +247,12 @@ impl Catalog {
     ) -> Result<Written, Error> {
         let (context, sealed) = (ContextRef::Id(id), op.seal(&self.redis.keyring, outcome));
         let args = self.args(namespace, &context, json!({"op": op}));
-        match self.redis.run_until_answered::<String>(script!("delete"), &args, &[&sealed]).await.as_str() {
+        match self
+            .redis
+            .run_until_answered::<String>(script!("context/prelude", "context/delete"), &args, &[&sealed])
+            .await
+            .as_str()
+        {
             "ok" => Ok(Written::Yes),
             "repeat" => Ok(Written::Repeat),
             _ => Err(no_such_context(&context)),
@@ -263,18 +267,22 @@ impl Catalog {
         writes: bool,
     ) -> Result<(), RedisError> {
         let args = if writes { json!({"user": session}) } else { json!({"leaver": session}) };
-        self.redis.run(script!("attend"), &self.args(namespace, &ContextRef::Id(id), args), &[]).await
+        self.redis
+            .run(script!("context/prelude", "context/attend"), &self.args(namespace, &ContextRef::Id(id), args), &[])
+            .await
     }
 
     pub async fn due(&self, limit: usize, retry: Duration) -> Result<Vec<ContextId>, RedisError> {
-        let ids: Vec<String> =
-            self.redis.run(script!("due"), &json!({"limit": limit, "retry": ms(retry)}), &[]).await?;
+        let ids: Vec<String> = self
+            .redis
+            .run(script!("context/prelude", "context/due"), &json!({"limit": limit, "retry": ms(retry)}), &[])
+            .await?;
         Ok(ids.iter().filter_map(|id| ContextId::parse(id)).collect())
     }
 
     pub async fn tidy(&self, id: ContextId) -> Result<Option<Chore>, Error> {
         let args = json!({"id": id, "retention": ms(self.retention)});
-        let answer: Vec<Vec<u8>> = self.redis.run(script!("tidy"), &args, &[]).await?;
+        let answer: Vec<Vec<u8>> = self.redis.run(script!("context/prelude", "context/tidy"), &args, &[]).await?;
         let Ok([what, token, head]) = <[_; 3]>::try_from(answer) else { return Ok(None) };
         let token = String::from_utf8_lossy(&token).parse().map_err(unreadable)?;
         Ok(Some(Chore { what: String::from_utf8_lossy(&what).into(), token, head }))
@@ -282,6 +290,6 @@ impl Catalog {
 
     pub async fn tidied(&self, id: ContextId, chore: &Chore) -> Result<(), RedisError> {
         let args = json!({"id": id, "token": chore.token.to_string(), "done": chore.what, "forgetIn": ms(FORGET_IN.min(self.retention.max(PIN)))});
-        self.redis.run(script!("tidied"), &args, &[]).await
+        self.redis.run(script!("context/prelude", "context/tidied"), &args, &[]).await
     }
 }
