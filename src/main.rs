@@ -21,6 +21,9 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use signals::Shutdown;
 use tokio::runtime::{Builder, Runtime};
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     if std::env::args_os().nth(1).is_some_and(|word| word == jail::INIT_COMMAND) {
         jail::init();

@@ -26,6 +26,7 @@ mod watch;
 use std::sync::Arc;
 
 use drover_store::{Fleet, StartError};
+use futures::future::LocalBoxFuture;
 pub use options::Options;
 use tokio::{net::TcpListener, sync::Semaphore};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
@@ -44,7 +45,12 @@ struct Dispatcher {
 }
 
 /// Serves until `stop` is cancelled, and then finishes the commands that it has taken.
-pub async fn run(options: Options, stop: CancellationToken) -> Result<(), StartError> {
+pub fn run(options: Options, stop: CancellationToken) -> LocalBoxFuture<'static, Result<(), StartError>> {
+    // Boxed, or else the caller's crate would compile all of this one's futures again.
+    Box::pin(serve(options, stop))
+}
+
+async fn serve(options: Options, stop: CancellationToken) -> Result<(), StartError> {
     let keys = options.api_keys.as_ref().map_or("", |keys| keys.expose());
     let keys = keys.parse().map_err(|error| StartError::new("--api-keys", error))?;
     let listen = |error| StartError::new("--listen", format!("{}: {error}", options.listen));

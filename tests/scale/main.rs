@@ -17,21 +17,26 @@ async fn without_workers() -> (Cluster, Options) {
     let (nats, redis, store) = (cluster.nats.url(), cluster.redis.url(), cluster.store_dir().display().to_string());
     let flags =
         ["", "--nats", &nats, "--redis", &redis, "--store", &store, "--encryption-key", Cluster::ENCRYPTION_KEY];
-    let options =
-        Options::from_arg_matches(&Options::augment_args(clap::Command::new("test")).get_matches_from(flags)).unwrap();
+    let options = Options::from_arg_matches(&Options::augment_args(clap::Command::new("test")).get_matches_from(flags))
+        .expect("valid options");
     (cluster, options)
 }
 
 /// Their entries and leases outlast the test, however slow the machine.
 async fn add_workers(options: &Options, capacities: impl IntoIterator<Item = u32>) {
     for (number, capacity) in capacities.into_iter().enumerate() {
-        worker::Worker::start(options, &format!("w{number}"), capacity, Duration::from_secs(3600)).await.unwrap();
+        worker::Worker::start(options, &format!("w{number}"), capacity, Duration::from_secs(3600))
+            .await
+            .expect("a reachable fleet");
     }
 }
 
 /// The different amounts of room that workers have.
 async fn room(cluster: &Cluster) -> HashSet<u64> {
-    let free = |worker: &Value| worker["capacity"].as_u64().unwrap() - worker["sessions"].as_u64().unwrap();
+    let free = |worker: &Value| {
+        worker["capacity"].as_u64().expect("a list of workers")
+            - worker["sessions"].as_u64().expect("a list of workers")
+    };
     cluster.list_workers().await.iter().map(free).collect()
 }
 
@@ -70,8 +75,10 @@ async fn search(cluster: &Cluster, mut query: Value) -> (Vec<String>, Vec<Value>
     let (mut tickets, mut totals) = (Vec::new(), Vec::new());
     loop {
         let page = cluster.command("session.list", query.clone()).await.ok();
-        let sessions = page["data"].as_array().unwrap();
-        tickets.extend(sessions.iter().map(|session| session["userMetadata"]["ticket"].as_str().unwrap().to_owned()));
+        let sessions = page["data"].as_array().expect("a page");
+        tickets.extend(
+            sessions.iter().map(|session| session["userMetadata"]["ticket"].as_str().expect("a page").to_owned()),
+        );
         totals.push(page["total"].clone());
         if page["next"].is_null() {
             return (tickets, totals);

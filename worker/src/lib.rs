@@ -21,6 +21,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use drover_browser::jail::{Launcher, LauncherOptions};
 use drover_schemas::SessionId;
 use drover_store::{Fleet, StartError, redis::Holder};
+use futures::future::LocalBoxFuture;
 pub use options::Options;
 pub use outside::bridge;
 use parking_lot::Mutex;
@@ -93,7 +94,16 @@ impl Worker {
 
 /// Serves until `stop` is cancelled. It then moves its sessions to other workers, or pauses them if there is no room or
 /// `pause` is cancelled too.
-pub async fn run(options: Options, stop: CancellationToken, pause: CancellationToken) -> Result<(), StartError> {
+pub fn run(
+    options: Options,
+    stop: CancellationToken,
+    pause: CancellationToken,
+) -> LocalBoxFuture<'static, Result<(), StartError>> {
+    // Boxed, or else the caller's crate would compile all of this one's futures again.
+    Box::pin(serve(options, stop, pause))
+}
+
+async fn serve(options: Options, stop: CancellationToken, pause: CancellationToken) -> Result<(), StartError> {
     let model = model::Model::configured(&options.model)?.map(Arc::new);
     let listen = |error| StartError::new("--listen", format!("{}: {error}", options.listen));
     let listener = TcpListener::bind(options.listen).await.map_err(listen)?;
