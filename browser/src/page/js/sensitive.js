@@ -29,14 +29,15 @@ function isShortTextInput(field) {
 /**
  * Whether a field is meant for a password, a card or a one-time code.
  * @param {Element} field
+ * @param {(field: HTMLInputElement) => Iterable<Element>} labelsOf
  */
-function isSensitiveField(field) {
+function isSensitiveField(field, labelsOf = (field) => field.labels ?? []) {
   if (SENSITIVE_AUTOCOMPLETE.test(field.getAttribute("autocomplete") ?? "")) return true;
   if (!(field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement)) return false;
   if (field.type === "password") return true;
   if (!["", "none"].includes(getComputedStyle(field).getPropertyValue("-webkit-text-security"))) return true;
   if (!isShortTextInput(field)) return false;
-  const labels = [...(field.labels ?? []), ...(field.ariaLabelledByElements ?? [])].map((label) => label.textContent);
+  const labels = [...labelsOf(field), ...(field.ariaLabelledByElements ?? [])].map((label) => label.textContent);
   const words = wordsOfName([field.name, field.id, field.placeholder, field.ariaLabel, ...labels].join(" "));
   return SENSITIVE_WORDS.test(words) || (field.maxLength === 1 && /^\d$/.test(field.value));
 }

@@ -107,7 +107,14 @@ class FieldIndex {
   /** @returns {Map<string, HTMLElement[]>} The fields by group, each group in the order of the page. */
   groups() {
     const groups = Map.groupBy(this.fields, FieldIndex.groupOf);
-    for (const members of groups.values()) members.sort(FieldIndex.#inPageOrder);
+    // Comparing the positions of two rows walks those between them.
+    const many = groups.values().some((members) => members.length > 50);
+    const places = new Map(
+      Array.from(many ? document.querySelectorAll(FieldIndex.#FIELDS) : [], (it, nth) => [it, nth]),
+    );
+    for (const members of groups.values()) {
+      members.sort((a, b) => (places.get(a) ?? NaN) - (places.get(b) ?? NaN) || FieldIndex.#inPageOrder(a, b));
+    }
     return groups;
   }
 

@@ -8,6 +8,18 @@ class SecretFields {
    */
   #passwords = new Map();
 
+  /** @type {Map<Node, Map<Element | null, HTMLLabelElement[]>>} For as long as the page cannot have changed. */
+  #labels = new Map();
+
+  /** @param {HTMLInputElement} field Its own `labels` would walk the document, for each field anew. */
+  #labelsOf = (field) => {
+    const root = /** @type {ParentNode} */ (field.getRootNode());
+    if (this.#labels.size === 0) queueMicrotask(() => this.#labels.clear());
+    const labels = this.#labels.get(root) ?? Map.groupBy(root.querySelectorAll("label"), (label) => label.control);
+    this.#labels.set(root, labels);
+    return labels.get(field) ?? [];
+  };
+
   /** @param {HTMLInputElement} input An input that is, or was, of type password. */
   notePassword(input) {
     this.#known.add(input);
@@ -29,7 +41,7 @@ class SecretFields {
   has(field) {
     if (this.#known.has(field)) return true;
     const isText = isShortTextInput(field);
-    if (isSensitiveField(field) || (isText && this.#standsIn(field))) {
+    if (isSensitiveField(field, this.#labelsOf) || (isText && this.#standsIn(field))) {
       this.#known.add(field);
       return true;
     }
