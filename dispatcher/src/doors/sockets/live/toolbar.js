@@ -29,6 +29,8 @@ class RemoteToolbar {
       link.send({ type: "newTab" });
       address.value = "";
       address.focus();
+      // News of the old tab may still come, and must not put its address before what is typed.
+      this.#edited = true;
     };
     address.onfocus = () => address.select();
     address.oninput = () => (this.#edited = true);
