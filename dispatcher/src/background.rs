@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Dispatcher,
-    events::{outbox, webhooks},
+    events::{debts, outbox, webhooks},
     jobs::{intake, scheduler},
 };
 
@@ -45,6 +45,7 @@ pub async fn start(dispatcher: &Arc<Dispatcher>) -> Result<JoinSet<()>, StartErr
     duties.spawn(intake::run(dispatcher.clone(), jetstream.clone()));
     duties.spawn(scheduler::run(dispatcher.clone()));
     duties.spawn(outbox::run(dispatcher.clone(), jetstream));
+    duties.spawn(debts::run(dispatcher.clone()));
     duties.spawn(webhooks::run(dispatcher.clone()));
     Ok(duties)
 }

@@ -85,3 +85,32 @@ async fn a_command_with_no_reply_subject_and_a_batch_with_a_webhook_are_answered
     session.ok("release").await;
     assert_eq!(portal.hooked("later").await["data"]["endReason"], "released");
 }
+
+#[tokio::test]
+async fn a_commands_events_outlive_its_dispatcher() {
+    let (cluster, portal) = tokio::join!(
+        Plan { dispatchers: 1, workers: 2, ..Plan::default() }.flag("lease-ttl", "2").start(),
+        Portal::start()
+    );
+    let (lucky, doomed) = (cluster.create(json!({})).await, cluster.create(json!({})).await);
+    if lucky.get().await["workerId"] == doomed.get().await["workerId"] {
+        doomed.ok("move").await;
+    }
+    let worker = cluster.owner(&doomed).await;
+    for (session, name) in [(&lucky, "lucky"), (&doomed, "doomed")] {
+        let batch = json!({"actions": [portal.goto(&format!("/held/{name}"))], "webhook": portal.webhook(name)});
+        let subject = format!("drover.v1.default.session.{}.actions", session.id);
+        cluster.client(0).nats.publish(subject, batch.to_string().into()).await.unwrap();
+        portal.reached(name).await;
+    }
+    tokio::join!(cluster.dispatchers[0].kill(), worker.kill());
+    portal.open("*");
+    cluster.dispatchers[0].restart().await;
+
+    assert_eq!(portal.hooked("doomed").await["data"]["error"]["code"], "outcome_unknown");
+    let completed = Events::of(&cluster).await.next_of("command.completed").await;
+    assert_eq!(completed["requestId"], portal.hooked("lucky").await["data"]["requestId"]);
+    assert_eq!(completed["reply"]["results"][0]["ok"], true);
+    let failed = Events::of(&cluster).await.next_of("command.failed").await;
+    assert_eq!(failed["command"], format!("session.{}.actions", doomed.id));
+}

@@ -5,7 +5,12 @@ use std::{sync::Arc, time::Duration};
 use async_nats::{Message, Subscriber};
 use bytes::Bytes;
 use drover_schemas::{Error, Namespace, Route, decode};
-use drover_store::{StartError, outcome::Outcome};
+use drover_store::{
+    StartError,
+    bus::Call,
+    outcome::Outcome,
+    redis::{Debt, OwedEvent},
+};
 use futures::StreamExt;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use uuid::Uuid;
@@ -13,6 +18,7 @@ use uuid::Uuid;
 use super::too_large;
 use crate::{
     Dispatcher,
+    events::debts::Owed,
     handler::{Incoming, failure},
     watch::Watch,
 };
@@ -71,9 +77,11 @@ async fn answer(dispatcher: Arc<Dispatcher>, message: Message) {
     let request = Uuid::now_v7();
     let resolved = resolve(&message.subject);
     let watch = Watch::nats(resolved.as_ref().ok().map(|(_, route, _)| *route), request, &message);
-    let outcome = watch.over(async { command(&dispatcher, &message, resolved?, request).await }).await;
+    let mut owed = None;
+    let outcome = watch.over(async { command(&dispatcher, &message, resolved?, request, &mut owed).await }).await;
     let Some(subject) = reply_subject(&message).cloned() else {
-        return dispatcher.tell_outcome(&message.subject, idempotency_key(&message), request, outcome).await;
+        let told = dispatcher.tell_outcome(&message.subject, idempotency_key(&message), request, outcome).await;
+        return dispatcher.pay(owed, told).await;
     };
     let fitted = match outcome {
         Ok(json) => dispatcher.fit(json, dispatcher.fleet.bus.largest_message(), REF_TIME).await,
@@ -90,6 +98,7 @@ async fn command(
     message: &Message,
     (namespace, route, id): Resolved<'_>,
     request: Uuid,
+    owed: &mut Option<Owed>,
 ) -> Outcome {
     let limits = &dispatcher.fleet.limits;
     if message.payload.len() > limits.max_request_bytes {
@@ -98,12 +107,26 @@ async fn command(
     let body = decode::json(&message.payload, limits.max_nesting.into())?;
     let idempotency_key = idempotency_key(message).map(str::as_bytes);
     let incoming = Incoming { request, namespace, route, id, body, idempotency_key };
+    if reply_subject(message).is_none() {
+        *owed = Some(dispatcher.owe(&debt(message, &incoming)?).await?);
+    }
     // An outcome that nobody waits for may be published, where a signed URL has no place.
     if reply_subject(message).is_some() {
         dispatcher.handle_and_sign(incoming).await
     } else {
         dispatcher.handle_for(incoming, true).await
     }
+}
+
+fn debt(message: &Message, incoming: &Incoming) -> Result<Debt, Error> {
+    // The replies of the others are made by the dispatcher, from what is stored.
+    let stores_reply = match incoming.route.subject.strip_prefix("session.{id}.") {
+        Some(name) => name != "computer" && !name.contains('.'),
+        None => incoming.route.subject == "session.create",
+    };
+    let (subject, idempotency_key) = (message.subject.to_string(), idempotency_key(message).map(str::to_owned));
+    let call = Call { namespace: incoming.namespace.clone(), op: incoming.op()? };
+    Ok(Debt { call, event: OwedEvent::Command { subject, idempotency_key, stores_reply } })
 }
 
 fn reply_subject(message: &Message) -> Option<&async_nats::Subject> {

@@ -1,13 +1,15 @@
 //! What commands have to do with events: the outcome of one that nobody waits for, and the webhooks that one names.
 
 use drover_schemas::{
-    BatchData, Command, CommandData, Error, ErrorCode, Event, EventType, JobCommand, Namespace, SessionCommand, Webhook,
+    BatchData, Command, CommandData, Error, ErrorCode, Event, EventType, JobCommand, Namespace, SessionCommand,
+    SessionRef, Webhook,
 };
 use drover_store::{
     bus::{Call, Signal},
     events::{EVENT_LIFE, Notice, raw},
     outcome::Outcome,
     parse,
+    redis::{Debt, OwedEvent},
 };
 
 use uuid::Uuid;
@@ -15,12 +17,23 @@ use uuid::Uuid;
 use super::{outbox::ENVELOPE, poster::refuse_literal};
 use crate::{Dispatcher, handler::patiently};
 
+/// Its id follows from the request, so that it is the same whichever dispatcher tells it.
+fn event_of(request: Uuid, kind: EventType, data: Box<serde_json::value::RawValue>) -> Event {
+    Event { id: Uuid::from_u128(request.as_u128() ^ (kind as u128) << 48), ..Event::new(kind, data) }
+}
+
 impl Dispatcher {
     /// Publishes the outcome of a command that came with no reply subject.
-    pub async fn tell_outcome(&self, subject: &str, key: Option<&str>, request_id: Uuid, outcome: Outcome) {
+    pub async fn tell_outcome(
+        &self,
+        subject: &str,
+        key: Option<&str>,
+        request_id: Uuid,
+        outcome: Outcome,
+    ) -> Result<(), Error> {
         let named = subject.strip_prefix("drover.v1.").and_then(|rest| rest.split_once('.'));
         let Some((Ok(namespace), command)) = named.map(|(ns, command)| (ns.parse::<Namespace>(), command)) else {
-            return;
+            return Ok(());
         };
         let room = self.fleet.bus.largest_message().saturating_sub(ENVELOPE + subject.len() + 2048);
         let reply = async { parse("the reply", &self.fit(outcome?, room, EVENT_LIFE).await?) };
@@ -32,41 +45,52 @@ impl Dispatcher {
         };
         let (command, idempotency_key) = (command.to_owned(), key.map(str::to_owned));
         let data = raw(&CommandData { request_id, command, idempotency_key, reply, error });
-        self.tell(namespace, Event::new(kind, data), None).await;
+        self.tell(namespace, event_of(request_id, kind, data), None).await
     }
 
     /// Runs a client's command. A batch's worker announces its reply, but cannot announce that it has none.
     pub async fn execute_and_tell(&self, call: &Call, mut command: Command, unattended: bool) -> Outcome {
         self.screen_webhooks(&command).await?;
         let mut awaited = None;
+
         if let Command::Session(session, SessionCommand::Actions(batch)) = &mut command {
             batch.unattended = unattended;
             awaited = (unattended || batch.webhook.is_some()).then(|| (session.clone(), batch.webhook.clone()));
         }
+        let Some((session, webhook)) = awaited else { return self.execute(call, command).await };
+        let event = OwedEvent::Batch { session: session.to_string(), webhook: webhook.clone() };
+        let owed = self.owe(&Debt { call: call.clone(), event }).await?;
         let outcome = self.execute(call, command).await;
-        // A caller who hears that nothing ran needs no event.
-        if let (Some((session, webhook)), Err(error)) = (awaited, &outcome)
-            && (unattended || error.code == ErrorCode::OutcomeUnknown)
-        {
-            let session_id = self.record(&call.namespace, &session).await.ok().map(|record| record.id);
-            let data =
-                raw(&BatchData { session_id, request_id: call.op.request, reply: None, error: Some(error.clone()) });
-            self.tell(call.namespace.clone(), Event::new(EventType::BatchCompleted, data), webhook).await;
-        }
+        let told = match &outcome {
+            // A caller who hears that nothing ran needs no event.
+            Err(error) if unattended || error.code == ErrorCode::OutcomeUnknown => {
+                self.tell_batch_failure(call, &session, webhook, error.clone()).await
+            }
+            _ => Ok(()),
+        };
+        self.pay(Some(owed), told).await;
         outcome
     }
 
-    async fn tell(&self, namespace: Namespace, event: Event, webhook: Option<Webhook>) {
+    pub(super) async fn tell_batch_failure(
+        &self,
+        call: &Call,
+        session: &SessionRef,
+        webhook: Option<Webhook>,
+        error: Error,
+    ) -> Result<(), Error> {
+        let session_id = self.record(&call.namespace, session).await.ok().map(|record| record.id);
+        let data = raw(&BatchData { session_id, request_id: call.op.request, reply: None, error: Some(error) });
+        self.tell(call.namespace.clone(), event_of(call.op.request, EventType::BatchCompleted, data), webhook).await
+    }
+
+    async fn tell(&self, namespace: Namespace, event: Event, webhook: Option<Webhook>) -> Result<(), Error> {
         let webhooks = Vec::from_iter(webhook.filter(|webhook| webhook.wants(event.kind)));
-        let told = async {
-            let event = event.with(self.fleet.spills.stow(event.data.clone(), EVENT_LIFE).await?);
-            let notice = &Notice { namespace, event, webhooks };
-            patiently(|| async { Ok(self.fleet.redis.add_to_outbox(notice).await?) }).await
-        };
-        match told.await {
-            Ok(()) => self.fleet.bus.signal(Signal::Outbox),
-            Err(error) => tracing::warn!(event = event.kind.name(), %error, "an event was not published"),
-        }
+        let event = event.with(self.fleet.spills.stow(event.data.clone(), EVENT_LIFE).await?);
+        let notice = &Notice { namespace, event, webhooks };
+        patiently(|| async { Ok(self.fleet.redis.add_to_outbox(notice).await?) }).await?;
+        self.fleet.bus.signal(Signal::Outbox);
+        Ok(())
     }
 
     /// Refuses a webhook whose URL alone shows that it may not be reached. A name is judged at each delivery.

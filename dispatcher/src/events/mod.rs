@@ -1,6 +1,7 @@
 //! Events on their way out: to NATS, to webhooks, and from a session's log.
 
 mod commands;
+pub mod debts;
 pub mod log;
 pub mod outbox;
 mod poster;
