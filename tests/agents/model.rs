@@ -20,6 +20,8 @@ pub enum Line {
     Says(String),
     Sends(u16, Value),
     Hangs,
+    /// Says the text that the test sends.
+    Awaits(tokio::sync::oneshot::Receiver<String>),
 }
 
 pub struct Model {
@@ -35,6 +37,7 @@ pub fn page_in(request: &Value) -> Value {
 
 async fn answer(line: Option<Line>, request: Value) -> Response {
     let content = match line.expect("the script has a line for this request") {
+        Line::Awaits(text) => text.await.unwrap(),
         Line::Says(text) => text,
         Line::Sends(status, body) => return (StatusCode::from_u16(status).unwrap(), Json(body)).into_response(),
         Line::Hangs => std::future::pending().await,

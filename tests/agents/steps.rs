@@ -1,3 +1,9 @@
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering::SeqCst},
+};
+
+use drover_testkit::axum::{Router, response::Html, routing::get};
 use drover_testkit::{Fleet, Program, Site};
 use serde_json::{Value, json};
 
@@ -82,6 +88,33 @@ async fn a_wrong_or_late_answer_is_a_coded_error_and_nothing_is_done() {
         model.site.wait_until("the question", |log| log.iter().find(|it| is_last(&it.body)).map(drop)).await;
         session.ok("release").await
     });
+}
+
+#[tokio::test]
+async fn nothing_is_done_to_an_element_that_changed_while_the_model_thought() {
+    let page = "<button id=b onclick='done.push(textContent)'>Save draft</button><script>done = [];
+        (async () => {
+            while (await (await fetch('/asked', {cache: 'no-store'})).text() != 'true') await new Promise(it => setTimeout(it, 50));
+            b.textContent = 'Delete all';
+            fetch('/changed');
+        })()</script>";
+    let (model, fleet) = Model::with_fleet("1").await;
+    let asked = Arc::new(AtomicBool::new(false));
+    let flag = asked.clone();
+    let routes = Router::new().route("/", get(move || async move { Html(page) }));
+    let site =
+        Site::serve(routes.route("/asked", get(move || std::future::ready(flag.load(SeqCst).to_string())))).await;
+    let session = fleet.create(json!({})).await;
+    session.goto(&site.url("/")).await;
+    let (say, text) = tokio::sync::oneshot::channel();
+    model.then(Line::Awaits(text));
+    tokio::join!(session.fails(json!("save the draft"), "stale_ref"), async {
+        model.site.wait_for("/v1/chat/completions").await;
+        asked.store(true, SeqCst);
+        site.wait_for("/changed").await;
+        say.send(json!({"next": {"action": "click", "selector": "@e1"}}).to_string()).unwrap();
+    });
+    assert_eq!(session.evaluate("done").await, json!([]));
 }
 
 #[tokio::test]

@@ -1,9 +1,10 @@
 //! The question of an `extract`, and checking its answer against the caller's schema.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use boon::{CompileError, Compiler, SchemaIndex, Schemas, UrlLoader, ValidationError};
 use drover_schemas::action::ActionCode;
+use drover_store::masks::number_in;
 use serde_json::{Map, Number, Value, json};
 
 use super::{
@@ -110,18 +111,18 @@ impl Mould {
     /// The answer's data, with what the veil hid back in it.
     pub fn data(&self, mut answer: Value, veil: &Veil) -> Result<Value, Failure> {
         let mut data = answer.get_mut("data").ok_or_else(|| wrong_answer("has no `data`"))?.take();
-        let mut lifted = BTreeSet::new();
+        let mut lifted = BTreeMap::new();
         lift(&mut data, String::new(), veil, &mut lifted)?;
-        // A model can give a number that it did not see only as a string.
-        for (place, _) in self.misfits_of(&data).iter().filter(|(place, _)| lifted.contains(place)) {
-            if let Some(value) = data.pointer_mut(place)
-                && let Some(number) = value.as_str().and_then(|text| text.parse::<Number>().ok())
+        // A model can give a number or a boolean that it did not see only as a string.
+        for (place, _) in self.misfits_of(&data) {
+            if let Some(value) = data.pointer_mut(&place)
+                && let Some(scalar) = lifted.get(&place).and_then(|given| scalar(given, veil))
             {
-                *value = number.into();
+                *value = scalar;
             }
         }
         let mut misfits = self.misfits_of(&data);
-        for (_, why) in misfits.iter_mut().filter(|(place, _)| lifted.contains(place)) {
+        for (_, why) in misfits.iter_mut().filter(|(place, _)| lifted.contains_key(place)) {
             *why = "not with the hidden text in the place of its placeholder".into();
         }
         misfits.dedup();
@@ -136,12 +137,22 @@ impl Mould {
     }
 }
 
-/// Lifts the veil from each string and key, and notes the places of the strings that had a placeholder.
-fn lift(value: &mut Value, place: String, veil: &Veil, lifted: &mut BTreeSet<String>) -> Result<(), Failure> {
+/// The number or boolean that a string with placeholders stands for.
+fn scalar(given: &str, veil: &Veil) -> Option<Value> {
+    let as_read = veil.replace(given, |hidden, _| hidden.number.as_ref().unwrap_or(&hidden.text).clone());
+    [as_read, veil.lift(given)].into_iter().flatten().find_map(|text| {
+        let text = text.trim_matches(|it: char| it.is_whitespace() || "$€£¥".contains(it)).to_lowercase();
+        let text = number_in(&text).unwrap_or(text);
+        text.parse::<Number>().map(Value::Number).ok().or_else(|| text.parse().map(Value::Bool).ok())
+    })
+}
+
+/// Lifts the veil from each string and key, and notes the strings that had a placeholder by their places.
+fn lift(value: &mut Value, place: String, veil: &Veil, lifted: &mut BTreeMap<String, String>) -> Result<(), Failure> {
     match value {
         Value::String(text) => {
             let given = std::mem::replace(text, veil.lift(text)?);
-            lifted.extend((given != *text).then_some(place));
+            lifted.extend((given != *text).then_some((place, given)));
         }
         Value::Array(items) => {
             for (index, item) in items.iter_mut().enumerate() {
@@ -201,16 +212,16 @@ fn repoint(schema: &mut Map<String, Value>) {
     }
 }
 
-/// Lets a placeholder stand where a number or a string of some form is asked for. A model that is held to the schema
-/// would otherwise have to invent one. The answer is still checked against the caller's own.
+/// Lets a placeholder stand where a number, a boolean or a string of some form is asked for. A model that is held to
+/// the schema would otherwise have to invent one. The answer is still checked against the caller's own.
 fn admit_placeholders(schema: &mut Map<String, Value>) {
     const FORMS: [&str; 4] = ["pattern", "format", "minLength", "maxLength"];
     let mut types = match schema.get("type") {
         Some(Value::Array(types)) => types.clone(),
         one => Vec::from_iter(one.cloned()),
     };
-    let is_number = types.iter().any(|it| it == "number" || it == "integer");
-    if is_number && !types.contains(&json!("string")) {
+    let is_scalar = types.iter().any(|it| it == "number" || it == "integer" || it == "boolean");
+    if is_scalar && !types.contains(&json!("string")) {
         types.push(json!("string"));
         schema.insert("type".into(), types.into());
         schema.insert("pattern".into(), json!("^.*%.+%.*$"));
@@ -219,5 +230,38 @@ fn admit_placeholders(schema: &mut Map<String, Value>) {
         }
     } else {
         schema.retain(|keyword, _| !FORMS.contains(&keyword.as_str()));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::veil::tests::veil;
+
+    #[test]
+    fn a_hidden_number_or_boolean_is_extracted_however_the_page_writes_it() {
+        for (value, content, kind, answer, expected) in [
+            ("1234.56", "Total 1,234.56", "number", "%v%", Some(json!(1234.56))),
+            ("1234.56", "1234.56 or 1.234,56", "number", "%v~2%", Some(json!(1234.56))),
+            ("1234.56", "Ref 123456. Total 1234.56", "number", "%v%", Some(json!(1234.56))),
+            ("1234.56", "Ref 123456", "number", "%v#2%", Some(json!(123_456))),
+            ("1234.56", "Ref 123456", "number", "%v%", None),
+            ("1234.56", "Total 1,234.56", "integer", "%v%", None),
+            ("1234.56", "Total 1,234.56", "string", "%v%", Some(json!("1,234.56"))),
+            ("1250", "1 250 EUR", "number", "%v%", Some(json!(1250))),
+            ("1250", "-1.250 EUR", "number", "-%v%", Some(json!(-1250))),
+            ("1250", "$1,250.00", "integer", "$%v%", Some(json!(1250))),
+            ("42", "42,000", "number", "%v%,000", Some(json!(42_000))),
+            ("007", "Agent 007", "integer", "%v%", Some(json!(7))),
+            ("true", "Active: True", "boolean", "%v%", Some(json!(true))),
+            ("true", "Active: True", "number", "%v%", None),
+        ] {
+            let mut veil = veil(&[("v", value)], content);
+            let mould = Mould::new(json!({"type": kind}).as_object().cloned()).unwrap();
+            let page = Reading { url: String::new(), title: String::new(), content: content.into() };
+            let sent = mould.question(&page, "it", &mut veil).schema;
+            assert!(sent["properties"]["data"]["type"].to_string().contains("string"));
+            assert_eq!(mould.data(json!({"data": answer}), &veil).ok(), expected, "{answer} in {content}");
+        }
     }
 }

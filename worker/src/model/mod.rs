@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
 use drover_schemas::{Secret, action::ActionCode, decode::clip};
-use drover_store::{StartError, masks::Masks};
+use drover_store::StartError;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use url::Url;
@@ -38,12 +38,6 @@ pub type Failure = (ActionCode, String);
 
 pub fn wrong_answer(why: impl std::fmt::Display) -> Failure {
     (ActionCode::InvalidModelAnswer, format!("The model's answer {why}. Nothing was done."))
-}
-
-/// Finds the values of a session's variables.
-pub fn finder_of(masks: &Masks) -> veil::Finder {
-    let find = masks.finder();
-    Box::new(move |text| find(text).into_iter().map(|(place, name, id)| veil::Sighting { place, name, id }).collect())
 }
 
 pub struct Model {

@@ -4,6 +4,7 @@ use drover_schemas::{
     action::{ActionCode, Instruct, Step},
     decode::{self, clip},
 };
+use drover_store::masks::Sighting;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -41,7 +42,7 @@ pub struct Page {
     pub elements: String,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, PartialEq, Serialize)]
 pub struct Element {
     /// The number of its ref.
     pub id: u64,
@@ -83,6 +84,10 @@ impl Page {
 
     fn lines(&self) -> impl Iterator<Item = (&str, &str)> {
         self.elements.lines().filter_map(|line| line.split_once(' '))
+    }
+
+    fn focused(&self) -> Option<Element> {
+        self.element(self.lines().find(|(_, line)| line.ends_with(" focused"))?.0)
     }
 
     fn element(&self, selector: &str) -> Option<Element> {
@@ -164,6 +169,22 @@ impl Plan {
         Ok(Self { element: element.transpose()?, action: shown, step })
     }
 
+    /// Whether the action lands on an element: the one that it names, or the one that has the focus.
+    pub fn has_target(&self) -> bool {
+        self.element.is_some() || self.step.name() == "press"
+    }
+
+    /// Fails unless that element has the role and name `now` that it had on the page which the model has `seen`.
+    pub fn check_target(&self, seen: &Page, now: &Page) -> Result<(), Failure> {
+        let target = |page: &Page| match &self.element {
+            Some(element) => page.element(&format!("@e{}", element.id)),
+            None => page.focused(),
+        };
+        let which = if self.element.is_some() { "that the model chose" } else { "with the focus" };
+        let why = format!("The element {which} has changed or gone since the model saw the page. Nothing was done.");
+        if target(seen) == target(now) { Ok(()) } else { Err((ActionCode::StaleRef, why)) }
+    }
+
     /// The action, for a later batch. `selectors` lead through frames to its element.
     pub fn replay(&self, selectors: &[String]) -> Value {
         let mut action = self.action.clone();
@@ -204,7 +225,9 @@ impl Plan {
 }
 
 fn with_names(text: &str, veil: &Veil, is_named: impl Fn(&Hidden) -> bool) -> Result<String, Failure> {
-    veil.replace(text, |hidden, _| if is_named(hidden) { format!("%{}%", hidden.name) } else { hidden.text.clone() })
+    veil.replace(text, |hidden, _| {
+        if is_named(hidden) { Sighting::placeholder(&hidden.name, hidden.id.is_some()) } else { hidden.text.clone() }
+    })
 }
 
 /// A URL with a secret in it must be the instruction's or the page's own, or else a page could talk the model into
@@ -235,6 +258,30 @@ fn fill_url(url: &str, page: &Page, request: &Instruct, veil: &Veil) -> Result<S
 mod tests {
     use super::*;
     use crate::model::veil::tests::veil;
+
+    #[test]
+    fn an_answer_holds_only_while_its_element_has_the_same_role_and_name() {
+        let page = |lines: &str| Page {
+            url: String::new(),
+            title: String::new(),
+            text: String::new(),
+            elements: lines.into(),
+        };
+        let seen = page("@e1 button \"Save\" focused");
+        let request: Instruct = decode::from_value(json!({"instruction": "save"})).unwrap();
+        let plans = [json!({"action": "click", "selector": "@e1"}), json!({"action": "press", "key": "Enter"})];
+        let plans =
+            plans.map(|next| Plan::read(&json!({"next": next}), &seen, &request, &veil(&[], ""), |_| true).unwrap());
+        for (now, holds) in [
+            ("@e2 link\n@e1 button \"Save\" pressed focused", [true, true]),
+            ("@e1 button \"Save\"\n@e2 button \"Delete\" focused", [true, false]),
+            ("@e1 button \"Delete\" focused", [false, false]),
+            ("@e1 link \"Save\" focused", [false, false]),
+            ("@e2 button \"Save\" focused", [false, false]),
+        ] {
+            assert_eq!(plans.each_ref().map(|plan| plan.check_target(&seen, &page(now)).is_ok()), holds, "{now}");
+        }
+    }
 
     #[test]
     fn a_value_is_filled_in_once_and_goes_only_into_a_url_that_was_given() {

@@ -3,22 +3,12 @@
 //! A veil serves one question. Each placeholder stands for exactly one text, and is none that the page has by itself, so
 //! whatever the model copies comes back as the page had it.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    ops::Range,
-};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use drover_schemas::{action::Instruct, decode::clip};
+use drover_store::masks::{Sighting, apart};
 
 use super::{Failure, wrong_answer};
-
-/// Where a text shows a secret.
-pub struct Sighting {
-    pub place: Range<usize>,
-    pub name: String,
-    /// Tells secrets of one name apart.
-    pub id: usize,
-}
 
 pub type Finder = Box<dyn Fn(&str) -> Vec<Sighting> + Send + Sync>;
 
@@ -36,6 +26,10 @@ pub struct Hidden {
     pub text: String,
     /// It is the value that the step gives `name`, and not only something that the page shows.
     pub is_variable: bool,
+    /// Which secret it is, unless it only resembles one.
+    pub id: Option<usize>,
+    /// The number that it was read as, as JSON writes it.
+    pub number: Option<String>,
 }
 
 pub struct Veil {
@@ -43,9 +37,13 @@ pub struct Veil {
     /// What follows each `%` of the page.
     native: BTreeSet<String>,
     hidden: HashMap<String, Hidden>,
-    labels: HashMap<String, String>,
+    /// By text, and by whether that is a secret itself.
+    labels: HashMap<(String, bool), String>,
     /// Each secret's label, and how many of its spellings have been seen.
     stems: HashMap<(String, usize), (String, usize)>,
+    /// The names whose plain label is taken.
+    taken: HashSet<String>,
+    /// The last number after each name's `#`.
     namesakes: HashMap<String, usize>,
     variables: HashMap<String, String>,
 }
@@ -76,8 +74,8 @@ impl Veil {
     /// `page` is all the text that the model will be shown of it.
     pub fn new(find: Finder, page: &[&str]) -> Self {
         let native = page.iter().flat_map(|text| text.split('%').skip(1)).map(|it| label_at(it).to_owned()).collect();
-        let (hidden, labels, stems, namesakes, variables) = Default::default();
-        Self { find, native, hidden, labels, stems, namesakes, variables }
+        let (hidden, labels, stems, taken, namesakes, variables) = Default::default();
+        Self { find, native, hidden, labels, stems, taken, namesakes, variables }
     }
 
     pub fn hides_nothing(&self) -> bool {
@@ -88,13 +86,16 @@ impl Veil {
         self.native.range(label.to_owned()..).next().is_some_and(|next| next.starts_with(label))
     }
 
-    /// `name`, then `name#2` for another secret of that name, and `name~2` for another spelling of one.
-    fn issue(&mut self, id: usize, hidden: Hidden) -> String {
-        let key = (hidden.name.clone(), id);
-        let (stem, mut spellings) = self.stems.remove(&key).unwrap_or_else(|| {
-            let count = self.namesakes.entry(hidden.name.clone()).or_default();
+    /// `name`, then `name~2` for another spelling of that secret, and `name#2` for anything else of that name.
+    fn issue(&mut self, hidden: Hidden) -> String {
+        let key = hidden.id.map(|id| (hidden.name.clone(), id));
+        let (stem, mut spellings) = key.as_ref().and_then(|key| self.stems.remove(key)).unwrap_or_else(|| {
+            if key.is_some() && self.taken.insert(hidden.name.clone()) {
+                return (hidden.name.clone(), 0);
+            }
+            let count = self.namesakes.entry(hidden.name.clone()).or_insert(1);
             *count += 1;
-            (if *count == 1 { hidden.name.clone() } else { format!("{}#{count}", hidden.name) }, 0)
+            (format!("{}#{count}", hidden.name), 0)
         });
         let label = loop {
             spellings += 1;
@@ -103,33 +104,28 @@ impl Veil {
                 break label;
             }
         };
-        self.stems.insert(key, (stem, spellings));
-        self.labels.entry(hidden.text.clone()).or_insert_with(|| label.clone());
+        self.stems.extend(key.map(|key| (key, (stem, spellings))));
+        self.labels.entry((hidden.text.clone(), hidden.id.is_some())).or_insert_with(|| label.clone());
         self.hidden.insert(label.clone(), hidden);
         label
     }
 
     /// Gives a step's variable its placeholder. They come first, so that they keep their own names.
     pub fn declare(&mut self, name: &str, value: &str) -> String {
-        let whole = (self.find)(value).into_iter().max_by_key(|it| it.place.len());
-        let hidden = Hidden { name: name.into(), text: value.into(), is_variable: true };
-        let label = self.issue(whole.map_or(usize::MAX, |it| it.id), hidden);
+        let whole = (self.find)(value).into_iter().max_by_key(|it| (it.id.is_some(), it.place.len(), it.name == name));
+        let id = whole.and_then(|it| it.id).or(Some(usize::MAX));
+        let label = self.issue(Hidden { name: name.into(), text: value.into(), is_variable: true, id, number: None });
         self.variables.insert(name.into(), label.clone());
         format!("%{label}%")
     }
 
     pub fn hide(&mut self, text: &str, syntax: Syntax) -> String {
         let (mut shown, mut done) = (String::new(), 0);
-        let mut sightings = (self.find)(text);
-        sightings.sort_by_key(|it| (it.place.start, std::cmp::Reverse(it.place.end)));
-        let mut sightings = sightings.into_iter().peekable();
-        while let Some(Sighting { mut place, name, id }) = sightings.next() {
-            while let Some(overlapping) = sightings.next_if(|next| next.place.start < place.end) {
-                place.end = place.end.max(overlapping.place.end);
-            }
+        for Sighting { place, name, id, number } in apart(text, (self.find)(text)) {
             let piece = syntax.unescape(&text[place.clone()]);
-            let known = self.labels.get(&piece).cloned();
-            let label = known.unwrap_or_else(|| self.issue(id, Hidden { name, text: piece, is_variable: false }));
+            let known = self.labels.get(&(piece.clone(), id.is_some())).cloned();
+            let label =
+                known.unwrap_or_else(|| self.issue(Hidden { name, text: piece, is_variable: false, id, number }));
             shown.extend([&text[done..place.start], "%", &label, "%"]);
             done = place.end;
         }
@@ -180,12 +176,11 @@ pub(super) mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::model::finder_of;
 
     pub fn veil(values: &[(&str, &str)], page: &str) -> Veil {
         let mut masks = Masks::default();
         values.iter().for_each(|(name, value)| masks.add(name, value).unwrap());
-        Veil::new(finder_of(&masks), &[page])
+        Veil::new(Box::new(masks.finder()), &[page])
     }
 
     #[test]
@@ -196,6 +191,15 @@ pub(super) mod tests {
         assert_eq!(veil.hide(page, Syntax::Plain), "%code#2%, %code#2~2%, %code%, %code#2%; %qty~2%.5 %qty%");
         assert_eq!(veil.lift("%qty% %qty~2% 5% caf%C3%A9").unwrap(), "%qty% 42 5% caf%C3%A9");
         assert!(veil.lift("%nope%").is_err() && veil.lift("%code#3%").is_err());
+    }
+
+    #[test]
+    fn what_only_resembles_a_value_never_has_its_placeholder() {
+        let page = "Ref 123456, or 123.456; 1234.5…; total 1234.56 or 1,234.56";
+        let mut veil = veil(&[("amt", "1234.56")], page);
+        let shown = veil.hide(page, Syntax::Plain);
+        assert_eq!(shown, "Ref %amt#2%, or %amt#3%; %amt#4%…; total %amt% or %amt~2%");
+        assert_eq!(veil.lift(&shown).unwrap(), page);
     }
 
     #[test]

@@ -7,7 +7,10 @@ use drover_schemas::{
     Batch, CaptchaMode,
     action::{Action, ActionCode, ActionResult, Content, Effects, Extract, Instruct, NoFields, Step},
 };
-use drover_store::{events::raw, masks::Masks};
+use drover_store::{
+    events::raw,
+    masks::{Masks, Sighting},
+};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::time::Instant;
@@ -17,9 +20,8 @@ use super::{Fault, Task, access::Access, captcha::Lookout, gate::Gate, upkeep::a
 use crate::model::{
     Answer, Failure, Model, Question,
     data::{Mould, Reading},
-    finder_of,
     plan::{self, Page, Plan},
-    veil::{Sighting, Veil},
+    veil::Veil,
 };
 
 /// How long a step without a `timeoutMs` waits for a person to solve a CAPTCHA.
@@ -109,9 +111,14 @@ impl Assistant {
 
     /// Hides variables' values and typed passwords in a question about this page.
     fn veil(&self, page: &[&str]) -> Veil {
-        let (variables, typed) = (finder_of(&self.masks), self.browser.secret_finder());
+        let (variables, typed) = (self.masks.finder(), self.browser.secret_finder());
         let find = move |text: &str| {
-            let typed = typed(text).into_iter().map(|(place, id)| Sighting { place, name: "secret".into(), id: !id });
+            let typed = typed(text).into_iter().map(|(place, id)| Sighting {
+                place,
+                name: "secret".into(),
+                id: Some(!id),
+                number: None,
+            });
             variables(text).into_iter().chain(typed).collect()
         };
         Veil::new(Box::new(find), page)
@@ -147,6 +154,9 @@ impl Errand<'_> {
             let lasting = browser.lasting_selectors(element.id).await.filter(|all| all.iter().all(may_show));
             selectors = lasting.unwrap_or(vec![format!("@e{}", element.id)]);
             censor(&mut element.name);
+        }
+        if plan.has_target() {
+            plan.check_target(&page, &self.read(Action::Elements(NoFields {})).await?)?;
         }
         request.variables.iter().flat_map(|it| it.0.values()).for_each(|value| browser.keep_secret(value.expose()));
 
