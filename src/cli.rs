@@ -1,11 +1,12 @@
 //! The commands and their flags.
 
-use std::ffi::OsString;
+use std::{ffi::OsString, process::ExitCode};
 
+use clap::error::ErrorKind;
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, Subcommand, value_parser};
 use clap_complete::Shell;
 
-use crate::logging::Logging;
+use crate::logging::{self, Logging};
 use crate::{client, config, dev, doctor, mcp};
 
 pub enum Invocation {
@@ -23,11 +24,12 @@ pub enum Role {
     Demo(dev::Passed),
     Mcp(mcp::Options, dev::Passed),
     Rebuild(Box<drover_store::Options>),
+    Rekey(Box<drover_store::Options>),
 }
 
 pub fn parse(argv: Vec<OsString>) -> Result<Invocation, clap::Error> {
     // A client command is started for each call, and has no use for the servers' flags.
-    let is_client = argv.get(1).and_then(|name| name.to_str()).is_some_and(client::Command::has_subcommand);
+    let is_client = is_client(&argv);
     let matches =
         config::parse(if is_client && !config::may_name_file(&argv) { with_clients(root()) } else { command() }, argv)?;
     let Some((name, flags)) = matches.subcommand() else { unreachable!("a subcommand is required") };
@@ -37,6 +39,33 @@ pub fn parse(argv: Vec<OsString>) -> Result<Invocation, clap::Error> {
         "completions" => Invocation::Completions(completions(*flags.get_one("shell").expect("it is required"))),
         _ => Invocation::Serve(Box::new(role(name, flags)?), Logging::from_arg_matches(flags)?),
     })
+}
+
+fn is_client(argv: &[OsString]) -> bool {
+    argv.get(1).and_then(|name| name.to_str()).is_some_and(client::Command::has_subcommand)
+}
+
+/// Tells why the command line was not taken: as JSON, if what can be made out of it asks for that.
+pub fn refuse(error: &clap::Error, argv: &[OsString]) -> ExitCode {
+    let words =
+        Vec::from_iter(argv.iter().map(|word| word.to_str().unwrap_or_default()).take_while(|word| *word != "--"));
+    let variable = |name| std::env::var(format!("{}{name}", config::PREFIX)).unwrap_or_default();
+    let text = error.to_string();
+    let message = text.trim_start_matches("error: ").trim_end();
+    if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
+        error.exit()
+    } else if is_client(argv) {
+        if words.contains(&"--json") || ["true", "1", "yes", "on"].contains(&&*variable("JSON")) {
+            return client::refuse_as_json(message);
+        }
+    } else if words.contains(&"--log-format=json")
+        || words.windows(2).any(|pair| pair == ["--log-format", "json"])
+        || variable("LOG_FORMAT") == "json"
+    {
+        logging::fatal(message, true);
+        return ExitCode::from(2);
+    }
+    error.exit()
 }
 
 fn completions(shell: Shell) -> Vec<u8> {
@@ -62,6 +91,7 @@ fn role(name: &str, flags: &ArgMatches) -> Result<Role, clap::Error> {
         "demo" => Role::Demo(passed()?),
         "mcp" => Role::Mcp(FromArgMatches::from_arg_matches(flags)?, passed()?),
         "rebuild" => Role::Rebuild(Box::new(FromArgMatches::from_arg_matches(flags)?)),
+        "rekey" => Role::Rekey(Box::new(FromArgMatches::from_arg_matches(flags)?)),
         _ => unreachable!("clap knows only these"),
     })
 }
@@ -88,6 +118,10 @@ fn command() -> Command {
         about(
             flags::<drover_store::Options>("rebuild"),
             "Bring sessions back from their snapshots, after Redis has lost its data",
+        ),
+        about(
+            flags::<drover_store::Options>("rekey"),
+            "Rewrite sessions and saved logins under the first encryption key",
         ),
     ]);
     let shell = Arg::new("shell").value_name("SHELL").required(true).value_parser(value_parser!(Shell));

@@ -9,9 +9,10 @@ mod doctor;
 mod logging;
 mod mcp;
 mod rebuild;
+mod rekey;
 mod signals;
 
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 use anyhow::Context;
@@ -28,19 +29,24 @@ fn main() -> ExitCode {
     if std::env::args_os().nth(1).is_some_and(|word| word == jail::INIT_COMMAND) {
         jail::init();
     }
-    let invocation = cli::parse(std::env::args_os().collect()).unwrap_or_else(|error| error.exit());
+    let invocation = match cli::parse(std::env::args_os().collect()) {
+        Ok(invocation) => invocation,
+        Err(error) => return cli::refuse(&error, &Vec::from_iter(std::env::args_os())),
+    };
+    let logs_json = matches!(&invocation, Invocation::Serve(_, logging) if logging.is_json());
     #[allow(deprecated, reason = "ring is the one TLS provider in the build")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let outcome = match invocation {
         Invocation::Serve(role, logging) => serve(*role, logging).map(|()| ExitCode::SUCCESS),
         Invocation::Client(command) => briefly(command.run()),
         Invocation::Doctor(options) => briefly(doctor::run(*options)).flatten(),
-        Invocation::Completions(script) => {
-            std::io::stdout().write_all(&script).map(|()| ExitCode::SUCCESS).map_err(Into::into)
-        }
+        Invocation::Completions(script) => match std::io::stdout().write_all(&script) {
+            Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+            _ => Ok(ExitCode::SUCCESS),
+        },
     };
     outcome.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+        logging::fatal(&format!("{error:#}"), logs_json);
         ExitCode::FAILURE
     })
 }
@@ -77,10 +83,17 @@ fn serve(role: Role, logging: logging::Logging) -> anyhow::Result<()> {
         let shutdown = Shutdown::listen().context("cannot listen for signals")?;
         let (stop, pause) = (shutdown.stop.clone(), shutdown.pause.clone());
         match role {
-            Role::Dispatcher(options) => drover_dispatcher::run(*options, stop).await?,
-            Role::Worker(options) => drover_worker::run(*options, stop, pause).await?,
+            Role::Dispatcher(options) => {
+                drover_dispatcher::run(*options, stop).await?;
+                tracing::info!("dispatcher has stopped");
+            }
+            Role::Worker(options) => {
+                drover_worker::run(*options, stop, pause).await?;
+                tracing::info!("worker has stopped");
+            }
             Role::Dev(options) => dev::run(options, stop).await?,
             Role::Rebuild(options) => rebuild::run(*options, stop).await?,
+            Role::Rekey(options) => rekey::run(*options, stop).await?,
             Role::Mcp(options, passed) => mcp::run(options, passed, stop).await?,
             Role::Demo(passed) => demo::run(passed, stop).await?,
         }

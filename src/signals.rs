@@ -24,10 +24,16 @@ impl Shutdown {
         let listener = tokio::spawn(async move {
             let (stop, pause) = tokens;
             loop {
-                tokio::select! {
-                    Some(()) = terminate.recv() => {}
-                    Some(()) = interrupt.recv() => pause.cancel(),
+                let signal = tokio::select! {
+                    Some(()) = terminate.recv() => "SIGTERM",
+                    Some(()) = interrupt.recv() => {
+                        pause.cancel();
+                        "SIGINT"
+                    }
                     else => return,
+                };
+                if !stop.is_cancelled() {
+                    tracing::info!(signal, "stopping");
                 }
                 stop.cancel();
             }

@@ -59,7 +59,7 @@ impl Dispatcher {
     async fn update_context(&self, call: &Call, context: &ContextRef, update: UpdateContext) -> Outcome {
         let (contexts, replaces) = (self.fleet.contexts(), update.storage_state.is_some());
         let imported = import(update.storage_state.flatten()).await?;
-        let before = patiently(|| contexts.get(&call.namespace, context)).await?;
+        let before = patiently(|| contexts.find(&call.namespace, context, replaces)).await?;
         let draft = contexts.edit(&call.namespace, &ContextRef::Id(before.id), replaces, None).await?;
         let mut draft = draft.ok_or_else(unsettled)?;
         if let Some(name) = update.name {
@@ -87,7 +87,7 @@ impl Dispatcher {
 
     async fn delete_context(&self, call: &Call, context: &ContextRef) -> Outcome {
         let contexts = self.fleet.contexts();
-        let found = match patiently(|| contexts.get(&call.namespace, context)).await {
+        let found = match patiently(|| contexts.find(&call.namespace, context, true)).await {
             Ok(found) => found,
             // A duplicate of this request may have been quicker.
             Err(error) => return self.earlier_outcome(call).await?.unwrap_or(Err(error)),

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use drover_schemas::{
-    Command, Error, ErrorCode, ErrorReply, Namespace, Route, Session, SessionCommand, SessionRef, Status, WorkerId,
-    Workers,
+    Command, EndReason, Error, ErrorCode, ErrorReply, Namespace, Route, Session, SessionCommand, SessionRef, Status,
+    WorkerId, Workers,
 };
 use drover_store::{
     bus::{Answer, Call, Request},
@@ -112,11 +112,24 @@ impl Dispatcher {
         patiently(|| self.fleet.redis.record(namespace, session)).await?.ok_or_else(|| no_such_session(session))
     }
 
-    /// Releasing a session that has ended is no error.
+    /// It works without the session's key too.
     pub async fn release(&self, call: &Call, session: SessionRef) -> Outcome {
+        match self.release_by_worker(call, &session).await {
+            Err(error) if error.code == ErrorCode::SnapshotUnreadable => {
+                match Box::pin(self.discard(call, &session, EndReason::Released)).await? {
+                    Some(outcome) => outcome,
+                    None => Box::pin(self.release_by_worker(call, &session)).await,
+                }
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Releasing a session that has ended is no error.
+    async fn release_by_worker(&self, call: &Call, session: &SessionRef) -> Outcome {
         match self.deliver(call, session.clone(), SessionCommand::Release).await {
             Err(error) if error.code == ErrorCode::SessionEnded => {
-                reply(&self.record(&call.namespace, &session).await?.view())
+                reply(&self.record(&call.namespace, session).await?.view())
             }
             outcome => outcome,
         }

@@ -13,6 +13,7 @@ mod files;
 mod handler;
 mod idempotency;
 mod jobs;
+mod keyless;
 mod keys;
 mod listing;
 mod metrics;
@@ -77,6 +78,12 @@ async fn serve(options: Options, stop: CancellationToken) -> Result<(), StartErr
     let _sweeper = AbortOnDropHandle::new(tokio::spawn(sweeper::run(dispatcher.clone())));
     println!("{}", serde_json::json!({"url": url}));
     tracing::info!(%url, "dispatcher is serving");
-    tokio::join!(duties.join_all(), nats.serve(stop.clone()), doors::http::serve(dispatcher, listener, stop));
-    Ok(())
+    let fleet = dispatcher.fleet.clone();
+    let serving = async {
+        tokio::join!(duties.join_all(), nats.serve(stop.clone()), doors::http::serve(dispatcher, listener, stop))
+    };
+    tokio::select! {
+        _ = serving => Ok(()),
+        refusal = fleet.wrong_store() => Err(refusal),
+    }
 }

@@ -12,7 +12,7 @@ use uuid::Uuid;
 
 use crate::{
     Dispatcher,
-    placement::{Declines, Need},
+    placement::{Adoption, Declines, Need},
 };
 
 /// Also how Redis tells that it is serving: it takes a second without a call for an outage.
@@ -94,9 +94,13 @@ async fn sessions(dispatcher: &Arc<Dispatcher>) {
 async fn take_over(dispatcher: Arc<Dispatcher>, namespace: Namespace, id: SessionId) -> Result<(), Error> {
     let routed = dispatcher.fleet.redis.route(&namespace, Some(&SessionRef::Id(id)), None).await?;
     if let Some(found) = routed.session.filter(|found| found.holder.is_none()) {
-        dispatcher
-            .adopt(Need { id, status: found.status, to_run: false, worker: None }, &mut Declines::default())
-            .await?;
+        let need = Need { id, status: found.status, to_run: false, worker: None };
+        if let Adoption::Refused(error) = dispatcher.adopt(need, &mut Declines::default()).await?
+            && error.code == ErrorCode::SnapshotUnreadable
+            && dispatcher.fleet.redis.missing_key(id).await?.is_some()
+        {
+            return dispatcher.outwait(namespace, id, error).await;
+        }
     }
     Ok(())
 }
@@ -104,6 +108,9 @@ async fn take_over(dispatcher: Arc<Dispatcher>, namespace: Namespace, id: Sessio
 async fn tidy(dispatcher: Arc<Dispatcher>, namespace: Namespace, id: SessionId) -> Result<(), Error> {
     let call = Call { namespace, op: Op::unkeyed(Uuid::now_v7()) };
     match dispatcher.deliver(&call, SessionRef::Id(id), SessionCommand::Tidy).await {
+        Err(error) if error.code == ErrorCode::SnapshotUnreadable => {
+            dispatcher.outwait(call.namespace, id, error).await
+        }
         Err(error) if error.code != ErrorCode::NotFound => Err(error),
         _ => Ok(()),
     }

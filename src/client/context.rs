@@ -16,6 +16,7 @@ use super::{
     failure::is_refusal,
     http::path_of,
     import::{Found, Source},
+    input::Paging,
     output::{self, items, plain},
     table,
 };
@@ -103,8 +104,12 @@ pub async fn run(options: Options, connection: &Connection) -> anyhow::Result<Ex
             connection.show(&reply, id)?;
         }
         Command::List { limit, after } => {
-            let request = client.request(Method::GET, CONTEXTS).query(&[("limit", limit)]).query(&[("after", after)]);
-            connection.show(&client.json(request).await?, |page| table::page(page, COLUMNS))?;
+            let paging = Paging { status: None, limit, after };
+            return paging.show(
+                &client.json(client.request(Method::GET, CONTEXTS).query(&paging)).await?,
+                COLUMNS,
+                connection,
+            );
         }
         Command::Get { context } => connection.show(&client.json(to(Method::GET, &context)?).await?, table::fields)?,
         Command::Rename { context, name } => {

@@ -74,7 +74,7 @@ pub fn report(error: &anyhow::Error, as_json: bool) -> ExitCode {
     }));
     let (exit, fix) = match trouble {
         Some(Trouble::NoFleet(_)) => (NO_FLEET, Some("start `drover dev`, or give a dispatcher's --url and --api-key")),
-        _ => code.map_or((FAILED, None), ending),
+        _ => code.map_or((FAILED, None), |code| ending(code, refusal.map_or("", |refusal| &refusal.0.message))),
     };
     output::remark(&format!("error: {error:#}"));
     fix.into_iter().for_each(|fix| output::remark(&format!("fix: {fix}")));
@@ -93,17 +93,36 @@ fn is_fleets_fault(code: Option<ErrorCode>) -> bool {
     matches!(code, Some(ErrorCode::Unavailable | ErrorCode::OutcomeUnknown | ErrorCode::SnapshotUnreadable))
 }
 
+/// All kinds of thing share `not_found`, and one command can miss several, so only the message tells which it was.
+fn listing(message: &str) -> Option<&'static str> {
+    let kinds = [
+        ("there is no session ", "`drover session list` shows the sessions"),
+        ("there is no job ", "`drover job list` shows the jobs"),
+        ("there is no context ", "`drover context list` shows the saved logins"),
+        ("there is no worker ", "`drover workers` shows the workers"),
+        ("there is no `", "`drover files list` shows the workspace"),
+    ];
+    kinds.into_iter().find(|(start, _)| message.starts_with(start)).map(|(_, fix)| fix)
+}
+
 /// The exit code, and the fix in the command line's own terms where the fleet's message cannot give it.
-fn ending(code: ErrorCode) -> (u8, Option<&'static str>) {
+fn ending(code: ErrorCode, message: &str) -> (u8, Option<&'static str>) {
     match code {
         ErrorCode::InvalidRequest | ErrorCode::InvalidPath => (MISTAKE, None),
+        ErrorCode::Unauthorized if message.contains("operator") => (
+            UNAUTHORIZED,
+            Some("set DROVER_API_KEY to a key that the dispatcher's --api-keys has as KEY:NAMESPACE:operator"),
+        ),
         ErrorCode::Unauthorized => (UNAUTHORIZED, Some("set DROVER_API_KEY to one of the dispatcher's --api-keys")),
-        ErrorCode::NotFound => (NOT_FOUND, Some("`list` shows what there is, as in `drover session list`")),
+        ErrorCode::NotFound => (NOT_FOUND, listing(message)),
         ErrorCode::SessionEnded => (NOT_FOUND, Some("start another, as with `drover session create NAME`")),
         ErrorCode::OutcomeUnknown => {
             (OUTCOME_UNKNOWN, Some("`drover session events` shows what ran; --idempotency-key makes a retry safe"))
         }
-        ErrorCode::NoCapacity | ErrorCode::ConcurrencyLimit => {
+        ErrorCode::NoCapacity => {
+            (TRY_AGAIN, Some("see `drover workers`: if none runs, start one; if all are full, pause a session"))
+        }
+        ErrorCode::ConcurrencyLimit => {
             (TRY_AGAIN, Some("`drover session list --status running`, then `drover session pause NAME`"))
         }
         ErrorCode::Unavailable => (TRY_AGAIN, Some("try again; if it lasts, run `drover doctor`")),

@@ -86,9 +86,16 @@ pub async fn run(options: Options, connection: &Connection) -> anyhow::Result<Ex
                 };
                 copy(response, &bar, |bytes| output::pass_on(io::stdout(), bytes)).await?;
             } else {
-                let to = if to.is_dir() { to.join(Path::new(&source).file_name().unwrap_or_default()) } else { to };
+                let is_named = !to.is_dir();
+                let to = if is_named { to } else { to.join(Path::new(&source).file_name().unwrap_or_default()) };
+                if !is_named && to.symlink_metadata().is_ok() {
+                    return Err(mistake(format!(
+                        "{} exists: to overwrite it, give it as the destination",
+                        to.display()
+                    )));
+                }
                 let bar = bar(&source, response.content_length());
-                let size = download(response, &to, bar).await.with_context(|| to.display().to_string())?;
+                let size = download(response, &to, is_named, bar).await.with_context(|| to.display().to_string())?;
                 connection.show(&json!({"path": to.to_string_lossy(), "size": size}), path)?;
             }
             return Ok(ExitCode::SUCCESS);
@@ -149,7 +156,7 @@ async fn upload(request: RequestBuilder, file: &Path, target: &str) -> anyhow::R
 }
 
 /// The file appears whole or not at all. Gives its size.
-async fn download(response: Response, to: &Path, bar: ProgressBar) -> anyhow::Result<u64> {
+async fn download(response: Response, to: &Path, overwrite: bool, bar: ProgressBar) -> anyhow::Result<u64> {
     if to.exists() && !to.is_file() {
         let device = std::fs::File::create(to)?;
         copy(response, &bar, |bytes| output::pass_on(device.try_clone()?, bytes)).await?;
@@ -158,7 +165,7 @@ async fn download(response: Response, to: &Path, bar: ProgressBar) -> anyhow::Re
         let mut draft =
             tempfile::Builder::new().permissions(usual).tempfile_in(std::path::absolute(to)?.parent().unwrap_or(to))?;
         copy(response, &bar, |bytes| draft.write_all(bytes)).await?;
-        draft.persist(to)?;
+        if overwrite { draft.persist(to) } else { draft.persist_noclobber(to) }?;
     }
     Ok(bar.position())
 }

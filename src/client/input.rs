@@ -3,11 +3,16 @@
 use std::{
     io::{IsTerminal, Read},
     path::Path,
+    process::ExitCode,
 };
 
 use anyhow::Context;
-
 use serde_json::{Map, Value, json};
+
+use super::{
+    Connection, output,
+    table::{self, Columns},
+};
 
 use super::failure::mistake;
 
@@ -147,11 +152,27 @@ impl Which {
 pub struct Paging {
     /// One status, or several with commas between them
     #[arg(long)]
-    status: Option<String>,
+    pub status: Option<String>,
     /// How many to show
     #[arg(long)]
-    limit: Option<u32>,
+    pub limit: Option<u32>,
     /// Where the page before ended
     #[arg(long)]
-    after: Option<String>,
+    pub after: Option<String>,
+}
+
+impl Paging {
+    /// Shows the page that was asked for, and tells of the records that it counts but lacks.
+    pub fn show(&self, page: &Value, columns: Columns, connection: &Connection) -> anyhow::Result<ExitCode> {
+        let due = match (page["total"].as_u64(), page["next"].is_string()) {
+            (Some(_), true) => drover_schemas::page_size(self.limit)?,
+            (Some(total), false) if self.after.is_none() => total as usize,
+            _ => 0,
+        };
+        if let missing @ 1.. = due.saturating_sub(output::items(&page["data"]).len()) {
+            output::remark(&format!("not shown, because they cannot be read: {missing}; `drover doctor` names them"));
+        }
+        connection.show(page, |page| table::page(page, columns))?;
+        Ok(ExitCode::SUCCESS)
+    }
 }

@@ -74,7 +74,8 @@ pub async fn run(options: Options, connection: &Connection) -> anyhow::Result<Ex
             (client.request(Method::POST, "/v1/jobs").json(&input::batch_file(&file)?), |job| plain(&job["id"]))
         }
         Command::List(paging) => {
-            (client.request(Method::GET, "/v1/jobs").query(&paging), |page| table::page(page, COLUMNS))
+            let page = client.json(client.request(Method::GET, "/v1/jobs").query(&paging)).await?;
+            return paging.show(&page, COLUMNS, connection);
         }
         Command::Get { job } => (to(Method::GET, &job, "")?, whole),
         Command::Cancel { job } => (to(Method::DELETE, &job, "")?, |job| table::row(job, COLUMNS)),
@@ -108,7 +109,11 @@ async fn wait(job: &str, out: &Out, client: &Client, connection: &Connection) ->
         pause = (pause * 3 / 2).min(Duration::from_secs(1));
     };
     let ([session, status], error) = (["sessionId", "status"].map(|field| plain(&job[field])), job["error"].clone());
-    out.show(job, &session, connection)?;
+    // A job's own session is released with it.
+    let is_usable = status != "SUCCEEDED"
+        && !session.is_empty()
+        && client.get(&path_of("sessions", &session)?).await.is_ok_and(|session| session["endedAt"].is_null());
+    out.show(job, is_usable.then_some(&*session), connection)?;
     output::remark(format!("the job is {status}\n{}", table::fields(&error)).trim_end());
     Ok(unless_failed(status != "SUCCEEDED"))
 }

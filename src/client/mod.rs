@@ -51,6 +51,11 @@ pub struct Connected<T: Args> {
     connection: Connection,
 }
 
+/// Ends a command whose words could not be parsed.
+pub fn refuse_as_json(message: &str) -> ExitCode {
+    failure::report(&failure::mistake(message), true)
+}
+
 impl Command {
     pub async fn run(self) -> ExitCode {
         let (outcome, connection) = match self {

@@ -26,8 +26,8 @@ pub struct Out {
 }
 
 impl Out {
-    /// Shows a reply with `results`, of `session`. It fails if an action did.
-    pub fn show(&self, mut reply: Value, session: &str, connection: &Connection) -> anyhow::Result<ExitCode> {
+    /// Shows a reply with `results`, with hints for `session` if that can still be used. It fails if an action did.
+    pub fn show(&self, mut reply: Value, session: Option<&str>, connection: &Connection) -> anyhow::Result<ExitCode> {
         output::lifecycle(&reply);
         for result in reply.get_mut("results").and_then(Value::as_array_mut).into_iter().flatten() {
             match result["action"].as_str() {
@@ -67,12 +67,15 @@ impl Out {
 }
 
 /// What an action read goes to stdout, and what it did to stderr.
-fn tell(result: &Value, session: &str) -> std::io::Result<()> {
+fn tell(result: &Value, session: Option<&str>) -> std::io::Result<()> {
     let (action, value) = (plain(&result["action"]), &result["value"]);
     if result["ok"] != true {
         let data = result.get("data").map(|data| format!(" {data}")).unwrap_or_default();
         output::remark(&format!("{action} failed: {}: {}{data}", plain(&result["code"]), plain(&result["error"])));
-        fix(result, session).into_iter().for_each(|fix| output::remark(&format!("fix: {fix}")));
+        session
+            .and_then(|session| fix(result, session))
+            .into_iter()
+            .for_each(|fix| output::remark(&format!("fix: {fix}")));
         return Ok(());
     }
     output::print(&match action.as_str() {

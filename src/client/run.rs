@@ -44,7 +44,7 @@ pub async fn run(options: Options, connection: &Connection) -> anyhow::Result<Ex
     }
     let path = path_of("sessions", session)? + "/actions";
     let reply = or_create(&client, session, &create, async || client.post(&path, &batch).await).await?;
-    options.out.show(reply, session, connection)
+    options.out.show(reply, Some(session), connection)
 }
 
 /// Sends a command, and if no session has the name, creates one and sends it again.

@@ -171,7 +171,7 @@ pub async fn run(options: Options, connection: &Connection) -> anyhow::Result<Ex
         }
         Command::List { text, paging } => {
             let request = client.request(Method::GET, "/v1/sessions").query(&paging).query(&[("q", text)]);
-            (request, |page| table::page(page, COLUMNS))
+            return paging.show(&client.json(request).await?, COLUMNS, connection);
         }
         Command::Get(one) => (to(Method::GET, &named(one), "")?, table::fields),
         Command::Update { one, settings } => (to(Method::PATCH, &named(one), "")?.json(&settings.fields()), row),
@@ -217,7 +217,7 @@ pub async fn run(options: Options, connection: &Connection) -> anyhow::Result<Ex
             let body = json!({"confirmationId": confirmation_id, "approve": !deny});
             let request = post(&target, "/confirm")?.json(&body);
             if !deny {
-                return out.show(client.json(request).await?, &target, connection);
+                return out.show(client.json(request).await?, Some(&target), connection);
             }
             (request, |_| "denied".into())
         }

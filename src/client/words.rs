@@ -52,7 +52,18 @@ pub fn actions(words: &[String]) -> anyhow::Result<Vec<Value>> {
                 "the word after action {} is no action: put quotes round text with spaces",
                 actions.len()
             );
-            bail!(decode::unknown("action", word, names()));
+            let is_file = word.contains(['.', '/']);
+            match actions.last().and_then(|action| action["action"].as_str()) {
+                Some("wait") if word.parse::<f64>().is_ok() => bail!("`wait` takes its time by name: wait ms={word}"),
+                Some(action @ ("screenshot" | "pdf")) if is_file => {
+                    bail!("`{action}` takes no file name: it picks one, in the folder that --out gives")
+                }
+                Some(action) => {
+                    let unknown = decode::unknown("action", word, names());
+                    bail!("`{action}` takes further fields as NAME=VALUE; {unknown}")
+                }
+                None => bail!(decode::unknown("action", word, names())),
+            }
         }
     }
     Ok(actions)
@@ -83,6 +94,9 @@ mod tests {
     #[test]
     fn a_mistake_is_named() {
         assert!(parsed("clik a").unwrap_err().ends_with("`click`"));
+        assert!(parsed("wait 500").unwrap_err().ends_with("wait ms=500"));
+        assert!(parsed("screenshot out.png").unwrap_err().contains("--out"));
+        assert!(parsed("scroll down").unwrap_err().contains("NAME=VALUE"));
         assert!(!parsed("fill a two words").unwrap_err().contains("words"));
         assert_eq!(parsed("fill a").unwrap_err(), "`fill` needs: selector, value");
     }

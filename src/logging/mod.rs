@@ -34,7 +34,16 @@ enum Format {
     Json,
 }
 
+/// A process's last words, which no filter holds back.
+pub fn fatal(message: &str, as_json: bool) {
+    if as_json { eprintln!("{}", json::fatal(message)) } else { eprintln!("error: {message}") }
+}
+
 impl Logging {
+    pub fn is_json(&self) -> bool {
+        matches!(self.log_format, Format::Json)
+    }
+
     /// `service` names this process in traces. With none, it sends none.
     pub fn install(&self, service: Option<&'static str>) -> anyhow::Result<Option<Traces>> {
         let filter = EnvFilter::try_new(&self.log).with_context(|| format!("--log `{}` is no filter", self.log))?;

@@ -8,7 +8,13 @@ use tokio_util::task::AbortOnDropHandle;
 use url::Url;
 
 use crate::{
-    Options, address::AddressCheck, blob::Blobs, bus::Bus, keyring::Keyring, redis::Redis, snapshot::Snapshots,
+    Options,
+    address::AddressCheck,
+    blob::{BlobError, Blobs, Marker},
+    bus::Bus,
+    keyring::Keyring,
+    redis::Redis,
+    snapshot::Snapshots,
     spill::Spills,
 };
 
@@ -38,23 +44,69 @@ pub struct Fleet {
     pub limits: Arc<Limits>,
     /// The hosts and ports of NATS, Redis and S3.
     servers: Arc<[(String, u16)]>,
+    marker: Arc<Marker>,
 }
 
 const SERVERS_CHANGED: &str = "drover-int.v1.servers";
 const SERVERS_REFRESH: Duration = Duration::from_secs(10);
 
+const PROVE_AGAIN: Duration = Duration::from_secs(1);
+
+fn refusal(why: impl std::fmt::Display) -> StartError {
+    StartError::new("--store", format!("{why}; {}", Marker::FIX))
+}
+
 impl Fleet {
     /// Connects, and checks that each server is fit for use. `name` shows in NATS's monitoring.
     pub async fn connect(options: &Options, name: &str) -> Result<Self, StartError> {
+        let fleet = Self::open(options, name).await?;
+        match fleet.marker.prove().await {
+            Err(BlobError::Invalid(why)) => Err(refusal(why)),
+            // A store that is away is proven before its first use.
+            _ => Ok(fleet),
+        }
+    }
+
+    /// Connects to a fleet that has run before, and whose store answers.
+    pub(crate) async fn visit(options: &Options, name: &str) -> Result<Self, StartError> {
+        let fleet = Self::open(options, name).await?;
+        let failed = |error| match error {
+            BlobError::Invalid(why) => refusal(why),
+            away => StartError::new("--store", away),
+        };
+        if !fleet.marker.inspect().await.map_err(failed)? {
+            return Err(StartError::new("--store", format!("no fleet has used {}: check the address", options.store)));
+        }
+        fleet.marker.prove().await.map_err(failed)?;
+        Ok(fleet)
+    }
+
+    /// Returns only if a store that was away at the start turns out to be another than the fleet's.
+    pub async fn wrong_store(&self) -> StartError {
+        while !self.marker.is_proven() {
+            tokio::time::sleep(PROVE_AGAIN).await;
+            if let Err(BlobError::Invalid(why)) = self.marker.prove().await {
+                return refusal(why);
+            }
+        }
+        loop {
+            tokio::time::sleep(SERVERS_REFRESH).await;
+            self.marker.remind().await;
+        }
+    }
+
+    async fn open(options: &Options, name: &str) -> Result<Self, StartError> {
         let keyring = options.keyring()?;
         let redis = Redis::connect(options, keyring.clone()).await?;
-        let blobs = Blobs::open(options).await?;
+        let marker = Marker::new(Blobs::open(options).await?, redis.clone(), &options.store);
+        let blobs = marker.guarded();
         let spills = Spills { blobs: blobs.clone(), keyring: keyring.clone() };
         let nats = options.nats.expose().split(',').map(|url| (url.trim(), 4222));
         let urls =
             nats.chain([(options.redis.expose(), 6379)]).chain(options.s3_endpoint.as_deref().map(|url| (url, 443)));
         Ok(Self {
             redis,
+            marker,
             bus: Bus::connect(options, name, spills.clone()).await?,
             snapshots: Snapshots::new(blobs.clone(), keyring.clone()),
             blobs,

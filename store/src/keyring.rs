@@ -95,7 +95,7 @@ impl FromStr for Keyring {
 
 impl fmt::Debug for Keyring {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.keys.iter().map(|key| key.id.to_string())).finish()
+        f.debug_list().entries(self.ids()).finish()
     }
 }
 
@@ -108,6 +108,16 @@ impl Keyring {
     /// Whether what `id` sealed can be opened.
     pub fn holds(&self, id: KeyId) -> bool {
         self.keys.iter().any(|key| key.id == id)
+    }
+
+    /// The key that `sealed` needs, if it is none of these.
+    pub fn lacks(&self, sealed: &[u8]) -> Option<KeyId> {
+        Self::sealed_with(sealed).filter(|id| sealed[0] == VERSION && !self.holds(*id))
+    }
+
+    /// The names of the keys, in their order.
+    pub fn ids(&self) -> Vec<String> {
+        self.keys.iter().map(|key| key.id.to_string()).collect()
     }
 
     /// The key that `sealed` claims to be sealed with.

@@ -17,6 +17,7 @@ pub mod outcome;
 mod rebuild;
 pub mod record;
 pub mod redis;
+mod rekey;
 pub mod shell;
 pub mod snapshot;
 pub mod spill;
@@ -26,6 +27,7 @@ mod tls;
 pub use fleet::{Fleet, StartError};
 pub use options::{Options, secret};
 pub use rebuild::{Rebuilt, rebuild};
+pub use rekey::{Rekeyed, rekey};
 
 /// JSON of one of Drover's own types, none of which can fail to serialise.
 pub fn json(value: &impl serde::Serialize) -> Vec<u8> {

@@ -32,7 +32,7 @@ enum Finding {
 
 /// It only adds records, so it is safe to run again, and beside a working fleet.
 pub async fn rebuild(options: &Options) -> Result<Rebuilt, StartError> {
-    let fleet = &Fleet::connect(options, "drover-rebuild").await?;
+    let fleet = &Fleet::visit(options, "drover-rebuild").await?;
     let mut owners = fleet.snapshots.owners().await.map_err(|error| StartError::new("--store", error))?;
     let mut rebuilt = Rebuilt::default();
     for owner in owners.iter().rev().filter(|owner| owner.starts_with("contexts/")) {

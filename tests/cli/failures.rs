@@ -30,6 +30,7 @@ async fn a_command_that_may_have_run_is_told_from_one_that_did_not() {
         (&dropping, ["session", "pause"], 70, "outcome_unknown"),
         (&proxy.origin(), ["run", "tabs"], 70, "outcome_unknown"),
         (&closed, ["run", "clik"], 2, "invalid_request"),
+        (&closed, ["run", "--bogus"], 2, "invalid_request"),
         (&closed, ["run", "--file=absent.json"], 2, "invalid_request"),
         (&"nowhere".to_owned(), ["job", "list"], 2, "invalid_request"),
     ] {

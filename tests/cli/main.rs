@@ -91,7 +91,25 @@ async fn a_file_of_actions_is_read_however_it_was_saved() {
 async fn the_exit_code_tells_a_failure_from_what_is_worth_another_try() {
     let terminal = Terminal::open(&["--workers", "1", "--capacity", "1"]).await;
     assert!(terminal.exits(1, &["run", "click", "#absent", "timeoutMs=50"]).await.1.contains("element_not_found"));
-    assert!(terminal.exits(75, &["run", "-s", "second", "tabs"]).await.1.contains("no_capacity"));
+    let full = terminal.exits(75, &["run", "-s", "second", "tabs"]).await.1;
+    assert!(full.contains("no_capacity") && full.contains("if none runs, start one"), "{full}");
+    for (args, hint) in [
+        ("session get nope", "session list"),
+        ("files get nope", "files list"),
+        ("job wait nope", "job list"),
+        ("context get nope", "context list"),
+        ("workers drain nope", "workers"),
+        ("session move --to nope", "workers"),
+    ] {
+        let said = terminal.exits(66, &Vec::from_iter(args.split(' '))).await.1;
+        assert!(said.contains(&format!("fix: `drover {hint}`")), "{args}: {said}");
+    }
+    terminal.prints(&["session", "release"]).await;
+    terminal.write("job.json", r##"[{"action": "click", "selector": "#absent", "timeoutMs": 50}]"##);
+    let job = terminal.exits(1, &["job", "submit", "--wait", "job.json"]).await.1;
+    assert!(job.contains("click failed") && !job.contains("run -s"), "{job}");
+    let (_, piped) = terminal.shell("drover completions bash | true").finish().await;
+    assert_eq!(piped.logs(), "");
     assert!(terminal.exits(2, &["run", "clik", "a"]).await.1.contains("`click`"));
     assert!(terminal.exits(77, &["session", "list", "--api-key", "wrong"]).await.1.contains("unauthorized"));
     terminal.fleet.process.terminate().await;
@@ -108,6 +126,10 @@ async fn files_go_in_through_the_shell_and_out() {
     assert_eq!(terminal.prints(&["files", "wait", "a b*"]).await, "a b; c.bin");
     terminal.prints(&["files", "get", "a b; c.bin"]).await;
     assert_eq!(fs::read(terminal.folder.path().join("a b; c.bin")).unwrap(), b"\0\xffbytes");
+    terminal.write("a b; c.bin", "mine");
+    assert!(terminal.exits(2, &["files", "get", "a b; c.bin"]).await.1.contains("exists"));
+    assert_eq!(fs::read(terminal.folder.path().join("a b; c.bin")).unwrap(), b"mine");
+    terminal.prints(&["files", "get", "in.bin", "a b; c.bin"]).await;
     terminal.prints(&["files", "delete", "in.bin"]).await;
     assert!(!terminal.prints(&["files", "list"]).await.contains("in.bin"));
     terminal.exits(66, &["files", "get", "absent", "kept.txt"]).await;

@@ -65,6 +65,13 @@ async fn the_fullest_logs_and_traces_carry_ids_and_no_secret() {
         assert_eq!(line["trace"].as_str().map(str::len), Some(32), "{line}");
         node.terminate().await;
     }
+    for message in ["SIGTERM", "worker is draining", "worker has stopped", "dispatcher has stopped"] {
+        assert!(cluster.logs().contains(message), "{message}");
+    }
+    for flag in ["--store=s3://", "--bogus"] {
+        let (_, failed) = cluster.program(&["dispatcher", "--listen=127.0.0.1:0", "--log=off", flag]).finish().await;
+        assert_eq!(serde_json::from_str::<Value>(&failed.logs()).expect(flag)["level"], "ERROR");
+    }
     let (logs, traces) = (cluster.logs(), format!("{:?}", collector.spans()));
     assert!(traces.contains("evaluation_failed"));
     let signature = live_url.rsplit(['/', '=', '.', '#']).next().unwrap();

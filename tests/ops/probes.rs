@@ -12,6 +12,7 @@ async fn says(cluster: &Cluster, node: &Node, text: &str) -> Option<u16> {
         let reply = Reply::of(cluster.http.get(node.url() + "/readyz")).await;
         let said = String::from_utf8_lossy(&reply.bytes);
         assert!(!said.contains("127.0.0.1"), "{said}");
+        assert!(reply.status == Some(200) || reply.code() == Some("unavailable"), "{said}");
         said.contains(text).then_some(reply.status)
     })
     .await

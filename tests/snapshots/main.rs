@@ -5,3 +5,4 @@ mod garbage;
 mod keys;
 mod limits;
 mod rig;
+mod store;

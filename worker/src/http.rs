@@ -10,7 +10,7 @@ use axum::{
     routing::get,
     serve::ListenerExt,
 };
-use drover_schemas::{Error, ErrorReply};
+use drover_schemas::{Error, ErrorCode, ErrorReply};
 use tokio::net::TcpListener;
 
 use crate::Worker;
@@ -45,9 +45,9 @@ impl IntoResponse for Refusal {
     }
 }
 
-async fn ready(State(worker): State<Arc<Worker>>) -> (StatusCode, String) {
+async fn ready(State(worker): State<Arc<Worker>>) -> Response {
     match worker.fleet.health().await.ready().and_then(|()| worker.takes_sessions()) {
-        Ok(()) => (StatusCode::OK, "ok\n".into()),
-        Err(error) => (StatusCode::SERVICE_UNAVAILABLE, format!("{error}\n")),
+        Ok(()) => "ok\n".into_response(),
+        Err(error) => Refusal(ErrorCode::Unavailable.because(error.message)).into_response(),
     }
 }

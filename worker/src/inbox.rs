@@ -139,6 +139,7 @@ impl Desk {
                 Answer::Done(Err(ErrorCode::Unavailable.because("the worker is stopping")))
             }
             Request::Drain(draining) => {
+                tracing::info!("{}", if draining { "worker is draining" } else { "worker takes sessions again" });
                 worker.drain.send_replace(draining.then(|| worker.drain_of(false, false)));
                 Answer::Done(worker.announce().await.and_then(|entry| reply(&entry)))
             }

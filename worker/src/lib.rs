@@ -140,8 +140,12 @@ async fn serve(options: Options, stop: CancellationToken, pause: CancellationTok
     println!("{}", serde_json::json!({"url": worker.url, "id": worker.holder.worker}));
     tracing::info!(id = %worker.holder.worker, url = worker.url, "worker is serving");
 
-    stop.cancelled().await;
+    tokio::select! {
+        () = stop.cancelled() => {}
+        refusal = worker.fleet.wrong_store() => return Err(refusal),
+    }
     let drain = worker.drain_of(pause.is_cancelled(), true);
+    tracing::info!(sessions = worker.sessions.lock().len(), pausing = drain.pause, "worker is draining");
     worker.drain.send_replace(Some(drain));
     worker.tasks.close();
     if tokio::time::timeout_at(drain.deadline + LAST_COMMITS, worker.tasks.wait()).await.is_err() {

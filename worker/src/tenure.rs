@@ -40,7 +40,7 @@ pub struct Tenure {
 
 /// Until when nobody else can hold the lease, by this machine's monotonic clock.
 #[derive(Clone)]
-pub struct Trust(watch::Receiver<Span>);
+pub struct Trust(watch::Receiver<Span>, Option<SessionId>);
 
 #[derive(Clone, Copy)]
 struct Span {
@@ -52,7 +52,11 @@ struct Span {
 impl Trust {
     /// For a session that has no record yet, which nobody else can run.
     pub fn fixed(until: Instant) -> Self {
-        Self(watch::channel(Span { since: None, until }).1)
+        Self(watch::channel(Span { since: None, until }).1, None)
+    }
+
+    pub fn session(&self) -> Option<SessionId> {
+        self.1
     }
 
     pub fn until(&mut self) -> Instant {
@@ -103,7 +107,7 @@ impl Renewer {
         let (trust, trusting) = watch::channel(Span { since: None, until: trusted_until(sent, self.ttl) });
         let unreachable = CancellationToken::new();
         self.leases.lock().insert(key, Signals { lease, trust, lost, unreachable: unreachable.clone() });
-        Tenure { leases: self.leases.clone(), key, trust: Trust(trusting), unreachable }
+        Tenure { leases: self.leases.clone(), key, trust: Trust(trusting, Some(lease.0)), unreachable }
     }
 }
 

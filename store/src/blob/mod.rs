@@ -2,6 +2,7 @@
 
 pub(crate) mod buffer;
 mod directory;
+mod marker;
 mod s3;
 
 use std::{ops::Range, sync::Arc};
@@ -9,6 +10,7 @@ use std::{ops::Range, sync::Arc};
 use bytes::Bytes;
 
 use self::directory::Directory;
+pub(crate) use self::marker::Marker;
 use self::s3::S3;
 pub use self::s3::S3Login;
 use crate::{Options, StartError, tls};
@@ -21,7 +23,7 @@ pub enum BlobError {
     /// The store is away, or refuses. A write or a delete may still have happened.
     #[error("the store is unavailable: {0}")]
     Unavailable(String),
-    /// The store's address or a key is malformed.
+    /// The store's address or a key is malformed, or the store is another than the fleet's.
     #[error("{0}")]
     Invalid(String),
 }
@@ -43,12 +45,18 @@ enum Backend {
 
 /// Runs the same call on either back end.
 macro_rules! on_backend {
-    ($blobs:expr, $call:ident($($argument:expr),*)) => {
+    ($blobs:expr, $call:ident($($argument:expr),*)) => {{
+        if let Some(marker) = $blobs.marker.as_ref().filter(|marker| !marker.is_proven()) {
+            marker.prove().await.map_err(|error| match error {
+                BlobError::Invalid(why) => BlobError::Unavailable(why),
+                away => away,
+            })?;
+        }
         match &*$blobs.backend {
             Backend::Directory(directory) => directory.$call($($argument),*).await,
             Backend::S3(s3) => Box::pin(s3.$call($($argument),*)).await,
         }
-    };
+    }};
 }
 
 /// A handle on the blob store.
@@ -58,6 +66,8 @@ macro_rules! on_backend {
 #[derive(Clone, Debug)]
 pub struct Blobs {
     backend: Arc<Backend>,
+    /// What has to be proven before the store is used.
+    marker: Option<Arc<Marker>>,
 }
 
 impl Blobs {
@@ -98,7 +108,7 @@ impl Blobs {
             None if !store.is_empty() => Backend::Directory(Directory::create(store.into()).await?),
             _ => return Err(BlobError::Invalid("the store must be s3://bucket/prefix or a directory's path".into())),
         };
-        Ok(Self { backend: Arc::new(backend) })
+        Ok(Self { backend: Arc::new(backend), marker: None })
     }
 
     /// Writes an object, replacing any of the same key.

@@ -10,7 +10,13 @@ use serde::Serialize;
 use serde_json::Value;
 
 pub use self::redis::redis;
-use crate::{Options, blob::Blobs, bus};
+use crate::{
+    Options,
+    blob::{BlobError, Blobs, Marker},
+    bus,
+    keyring::Keyring,
+    redis::Redis,
+};
 
 /// How long one server's checks may take.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -111,9 +117,20 @@ pub async fn store(options: &Options) -> Finding {
     let checked = async {
         let blobs = attempt("store", fix, Blobs::open(options)).await?;
         attempt("store", fix, blobs.check()).await?;
+        // What is wrong with Redis has a finding of its own.
+        if let Ok(redis) = Redis::connect(options, no_key()).await
+            && let Err(BlobError::Invalid(why)) = Marker::new(blobs, redis, &options.store).inspect().await
+        {
+            return Err(Finding::failed("store", why, Marker::FIX));
+        }
         Ok(Finding::ok("store", format!("{} can be written, read, listed and deleted from", options.store)))
     };
     checked.await.unwrap_or_else(|failed| failed)
+}
+
+/// For checks that open nothing.
+fn no_key() -> Keyring {
+    "00".repeat(32).parse().expect("64 digits")
 }
 
 fn is_nearly_full(used: u64, most: u64) -> bool {

@@ -2,13 +2,18 @@
 
 use std::time::Duration;
 
-use drover_schemas::{ErrorCode, Worker};
+use drover_schemas::{Error, ErrorCode, Worker};
 
-use super::{Finding, Verdict, attempt, is_nearly_full, vitals::Vitals};
-use crate::{Options, redis::Redis};
+use super::{Finding, Verdict, attempt, is_nearly_full, no_key, vitals::Vitals};
+use crate::{
+    Options,
+    keyring::Keyring,
+    redis::{Redis, Sealed},
+};
 
 const REDIS: &str = "redis";
 const KEY: &str = "encryption-key";
+const MOST_NAMED: usize = 100;
 /// A ticket for a stream lasts 30 s, and is made on one machine and checked on another.
 const MOST_SKEW: Duration = Duration::from_secs(15);
 
@@ -18,7 +23,7 @@ pub async fn redis(options: &Options, needs_key: bool) -> (Vec<Finding>, Option<
     let usable = keyring.as_ref().and_then(|keyring| keyring.as_ref().ok()).cloned();
     let (mut findings, mut workers, mut opened) = (Vec::new(), None, None);
     let checked = async {
-        let keyring = usable.unwrap_or_else(|| "00".repeat(32).parse().expect("64 digits"));
+        let keyring = usable.clone().unwrap_or_else(no_key);
         let fix = "run one primary of Redis 6.2+ with `appendonly yes` and `maxmemory-policy noeviction`, and check the address \
                    and the credentials in --redis";
         let redis = attempt(REDIS, fix, Redis::connect(options, keyring)).await?;
@@ -27,22 +32,48 @@ pub async fn redis(options: &Options, needs_key: bool) -> (Vec<Finding>, Option<
         if findings.iter().all(|finding| finding.status != Verdict::Failed) {
             attempt(REDIS, fix, redis.try_writing()).await?;
             workers = Some(attempt(REDIS, fix, redis.workers(None)).await?);
-            opened = Some(redis.try_reading().await);
+            if usable.is_some() {
+                opened = Some((redis.sealed().await.unwrap_or_default(), redis.try_reading().await));
+            }
         }
         Ok(())
     };
     if let Err(failed) = checked.await {
         findings = vec![failed];
     }
-    findings.extend(keyring.map(|keyring| match (keyring, opened) {
-        (Err(error), _) => Finding::failed(KEY, error, "give every dispatcher and worker the same --encryption-key"),
-        (_, Some(Err(error))) if error.code == ErrorCode::SnapshotUnreadable => {
-            Finding::failed(KEY, error, "add the key that wrote it to --encryption-key, after the first")
+    findings.extend(keyring.map(|keyring| match keyring {
+        Err(error) => Finding::failed(KEY, error, "give every dispatcher and worker the same --encryption-key"),
+        Ok(keyring) => {
+            let (records, read) = opened.unwrap_or((Vec::new(), Ok(0)));
+            judge_keys(&keyring, &records, read)
         }
-        (_, Some(Ok(read @ 1..))) => Finding::ok(KEY, format!("it opens the sessions that were tried: {read}")),
-        _ => Finding::ok(KEY, "it is well formed; there was no session to try it on"),
     }));
     (findings, workers)
+}
+
+/// `read` is how many sessions' records were opened as a sample.
+fn judge_keys(keyring: &Keyring, records: &[Sealed], read: Result<usize, Error>) -> Finding {
+    let given = format!("--encryption-key has {}", keyring.ids().join(", "));
+    let locked = Vec::from_iter(records.iter().filter(|record| !keyring.holds(record.key)));
+    if !locked.is_empty() {
+        let named = locked.iter().take(MOST_NAMED).map(|record| format!("{record} needs key {}", record.key));
+        let more = (locked.len() > MOST_NAMED).then(|| format!("and {} more", locked.len() - MOST_NAMED));
+        let detail = format!("{given}, but {}", Vec::from_iter(named.chain(more)).join("; "));
+        let fix = "add the key that wrote them to --encryption-key, after the first: give doctor any key, and it shows \
+                   that key's id here. If the key is lost, release the sessions and delete the contexts";
+        return Finding::failed(KEY, detail, fix);
+    }
+    let older = match records.iter().filter(|record| record.key != keyring.current()).count() {
+        0 => String::new(),
+        older => format!("; records under another key than the first: {older}"),
+    };
+    match read {
+        Err(error) if error.code == ErrorCode::SnapshotUnreadable => {
+            Finding::failed(KEY, error, "run the release of Drover that wrote it, or a later one")
+        }
+        Ok(read @ 1..) => Finding::ok(KEY, format!("{given}, and opens the sessions that were tried: {read}{older}")),
+        _ => Finding::ok(KEY, format!("{given}; there was no session to try it on{older}")),
+    }
 }
 
 /// Each fault, or else one finding that says so.
@@ -64,6 +95,14 @@ fn judge(vitals: &Vitals) -> Vec<Finding> {
             let detail = format!("with `appendfsync {when}`, a power cut can lose commands that were acknowledged");
             Finding::warning(REDIS, detail, "set `appendfsync always`")
         }),
+        vitals.appendfsync.is_none().then(|| {
+            let detail = "this user may not read `appendfsync`; unless it is `always`, a power cut can lose commands";
+            Finding::warning(
+                REDIS,
+                detail,
+                "as Redis's administrator, check that `CONFIG GET appendfsync` says `always`",
+            )
+        }),
         (*skew > MOST_SKEW).then(|| {
             let detail = format!("its clock and this machine's are {} s apart", skew.as_secs());
             Finding::warning(REDIS, detail, "run NTP on every machine of the fleet")
@@ -71,8 +110,8 @@ fn judge(vitals: &Vitals) -> Vec<Finding> {
     ];
     let mut findings = Vec::from_iter(faults.into_iter().flatten());
     if findings.is_empty() {
-        let fsync = if vitals.appendfsync.is_some() { "an fsync for each write" } else { "`appendfsync` not shown" };
-        findings.push(Finding::ok(REDIS, format!("version {version}, with AOF, no eviction, and {fsync}")));
+        findings
+            .push(Finding::ok(REDIS, format!("version {version}, with AOF, no eviction, and an fsync for each write")));
     }
     findings
 }
@@ -83,9 +122,15 @@ mod tests {
 
     #[test]
     fn each_fault_is_found_by_itself() {
-        let fit = || Vitals { version: "7.0.15".into(), used_memory: 95, ..Vitals::default() };
+        let fit = || Vitals {
+            version: "7.0.15".into(),
+            used_memory: 95,
+            appendfsync: Some("always".into()),
+            ..Vitals::default()
+        };
         for (vitals, status, text) in [
-            (fit(), Verdict::Ok, "not shown"),
+            (fit(), Verdict::Ok, "an fsync"),
+            (Vitals { appendfsync: None, ..fit() }, Verdict::Warning, "may not read `appendfsync`"),
             (Vitals { version: "10.0.0".into(), max_memory: 200, ..fit() }, Verdict::Ok, "10.0.0"),
             (Vitals { aof_is_failing: true, ..fit() }, Verdict::Failed, "AOF"),
             (Vitals { max_memory: 100, ..fit() }, Verdict::Warning, "95 of its 100"),

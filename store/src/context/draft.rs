@@ -47,6 +47,12 @@ impl Draft {
         Ok(self.record.view(self.record.updated_at + self.contexts.catalog.retention, in_use_by))
     }
 
+    /// Commits it as it was, under the first key.
+    pub(crate) async fn rewrite(mut self) -> Result<Written, Error> {
+        self.snapshot.prepare(None, &crate::json(&self.record), true).await?;
+        self.commit(None).await
+    }
+
     /// Commits what was prepared, with a command's stored outcome. An error means that nothing was written.
     pub async fn commit(self, outcome: Option<(&Op, &[u8])>) -> Result<Written, Error> {
         let catalog = &self.contexts.catalog;

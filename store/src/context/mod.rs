@@ -59,7 +59,12 @@ impl Fleet {
 
 impl Contexts {
     pub async fn get(&self, namespace: &Namespace, context: &ContextRef) -> Result<Context, Error> {
-        self.catalog.get(namespace, context).await
+        self.find(namespace, context, false).await
+    }
+
+    /// One that is `doomed` to be deleted or replaced needs no key: it then shows as empty.
+    pub async fn find(&self, namespace: &Namespace, context: &ContextRef, doomed: bool) -> Result<Context, Error> {
+        self.catalog.get(namespace, context, doomed).await
     }
 
     pub async fn list(
@@ -100,12 +105,12 @@ impl Contexts {
         writer: Option<Writer>,
     ) -> Result<Draft, Error> {
         let context = ContextRef::Id(id);
-        let turn = self.turn(Claim { namespace, context: &context, new_above: Some(0), writer }).await?;
+        let turn = self.turn(Claim { namespace, context: &context, new_above: Some(0), writer, doomed: false }).await?;
         let turn = turn.ok_or_else(|| no_such_context(&context))?;
         Draft::open(self, turn, ContextRecord::new(id, namespace.clone(), name), &Head::default(), writer).await
     }
 
-    /// A draft of a context as it is, or `emptied`, which works on a damaged one too.
+    /// A draft of a context as it is, or `emptied`, which works on a damaged one too, and without its key.
     /// `None` if `writer` has committed this write already.
     pub async fn edit(
         &self,
@@ -114,7 +119,10 @@ impl Contexts {
         emptied: bool,
         writer: Option<Writer>,
     ) -> Result<Option<Draft>, Error> {
-        let Some(mut turn) = self.turn(Claim { namespace, context, new_above: None, writer }).await? else {
+        let Some(mut turn) = self
+            .turn(Claim { namespace, context, new_above: None, writer, doomed: emptied && writer.is_none() })
+            .await?
+        else {
             return Ok(None);
         };
         let record = turn.record.take().ok_or_else(|| no_such_context(context))?;
@@ -184,7 +192,8 @@ impl Contexts {
         let Newest::Saved { head, token } = self.snapshots.newest(owner).await? else { return Ok(false) };
         let mut record = ContextRecord::from_json(self.snapshots.open(owner, token, &head).await?.about())?;
         let (namespace, context) = (record.namespace.clone(), ContextRef::Id(record.id));
-        let claim = Claim { namespace: &namespace, context: &context, new_above: Some(token), writer: None };
+        let claim =
+            Claim { namespace: &namespace, context: &context, new_above: Some(token), writer: None, doomed: false };
         let turn = match self.turn(claim).await {
             Ok(Some(turn)) if turn.record.is_none() => turn,
             Err(error) if error.code != ErrorCode::NotFound => return Err(error),

@@ -26,7 +26,7 @@ pub struct ContextRecord {
 }
 
 impl ContextRecord {
-    pub(super) fn new(id: ContextId, namespace: Namespace, name: Option<ContextName>) -> Self {
+    pub(crate) fn new(id: ContextId, namespace: Namespace, name: Option<ContextName>) -> Self {
         let (created_at, hosts) = (now(), Vec::new());
         let updated_at = created_at;
         Self { id, namespace, name, created_at, updated_at, size_bytes: 0, cookie_count: 0, hosts, chrome_major: 0 }

@@ -70,6 +70,8 @@ pub(crate) struct Claim<'a> {
     /// The context need not exist. Its token will be above this one.
     pub new_above: Option<u64>,
     pub writer: Option<Writer>,
+    /// What it holds is to be replaced, so its key is not needed.
+    pub doomed: bool,
 }
 
 /// A session that writes back.
@@ -103,6 +105,10 @@ fn unreadable(why: impl std::fmt::Display) -> Error {
     ErrorCode::SnapshotUnreadable.because(format!("the context's record cannot be read: {why}"))
 }
 
+fn view(record: &ContextRecord, (_, _, expires_at, user): &Entry) -> Context {
+    record.view(DateTime::from_timestamp_millis(*expires_at).unwrap_or_default(), user.parse().ok())
+}
+
 fn ms(time: Duration) -> u64 {
     time.as_millis() as u64
 }
@@ -120,18 +126,35 @@ impl Catalog {
         ContextRecord::from_json(&self.redis.keyring.open(ContextRecord::owner(id), sealed).map_err(unreadable)?)
     }
 
-    fn show(&self, (id, sealed, expires_at, user): &Entry) -> Result<(ContextRecord, Context), Error> {
-        let record = self.open(id, sealed)?;
-        let view = record.view(DateTime::from_timestamp_millis(*expires_at).unwrap_or_default(), user.parse().ok());
+    /// With `doomed`, a blank record stands in for one whose key is missing.
+    async fn open_or_blank(
+        &self,
+        namespace: &Namespace,
+        id: &str,
+        sealed: &[u8],
+        doomed: bool,
+    ) -> Result<ContextRecord, Error> {
+        let Some(id) = ContextId::parse(id).filter(|_| doomed && self.redis.keyring.lacks(sealed).is_some()) else {
+            return self.open(id, sealed);
+        };
+        let name: Option<String> =
+            self.redis.query(redis::cmd("HGET").arg(format!("drover:context:{id}")).arg("name")).await?;
+        Ok(ContextRecord::new(id, namespace.clone(), serde_json::from_value(json!(name)).unwrap_or_default()))
+    }
+
+    fn show(&self, entry: &Entry) -> Result<(ContextRecord, Context), Error> {
+        let record = self.open(&entry.0, &entry.1)?;
+        let view = view(&record, entry);
         Ok((record, view))
     }
 
-    pub async fn get(&self, namespace: &Namespace, context: &ContextRef) -> Result<Context, Error> {
+    pub async fn get(&self, namespace: &Namespace, context: &ContextRef, doomed: bool) -> Result<Context, Error> {
         let entry: Option<Entry> = self
             .redis
             .run(script!("context/prelude", "context/get"), &self.args(namespace, context, json!({})), &[])
             .await?;
-        Ok(self.show(&entry.ok_or_else(|| no_such_context(context))?)?.1)
+        let entry = entry.ok_or_else(|| no_such_context(context))?;
+        Ok(view(&self.open_or_blank(namespace, &entry.0, &entry.1, doomed).await?, &entry))
     }
 
     /// How many there are in all, and the newest `limit` that are older than `after`, each with its id.
@@ -182,7 +205,10 @@ impl Catalog {
                 Claimed::Granted(Box::new(Turn {
                     _hold: self.hold(json!({"id": id, "token": token}), TURN),
                     token: token.parse().map_err(unreadable)?,
-                    record: (!record.is_empty()).then(|| self.open(&id, record)).transpose()?,
+                    record: match record.is_empty() {
+                        true => None,
+                        false => Some(self.open_or_blank(claim.namespace, &id, record, claim.doomed).await?),
+                    },
                     head: head.clone(),
                 }))
             }

@@ -64,6 +64,8 @@ pub(super) fn sealed_as(name: &str) -> String {
     format!("hook/{name}")
 }
 
+const SECRETS: &str = "drover:webhook-secrets";
+
 impl Redis {
     /// The hooks that are due. One that is not reported within `ttl` comes up again.
     pub async fn claim_hooks(&self, room: &HookRoom<'_>, ttl: Duration) -> Result<Vec<Hook>, RedisError> {
@@ -91,7 +93,6 @@ impl Redis {
 
     /// It is derived from the encryption key, so it outlives Redis's data, and then stored, so it outlives that key.
     pub async fn webhook_secret(&self, namespace: &Namespace) -> Result<SigningSecret, Error> {
-        const SECRETS: &str = "drover:webhook-secrets";
         let what = format!("webhook secret of {namespace}");
         let stored: Option<Vec<u8>> = self.query(redis::cmd("HGET").arg(SECRETS).arg(namespace.as_str())).await?;
         let secret = match &stored {
@@ -103,5 +104,10 @@ impl Redis {
             self.query::<()>(store.arg(SECRETS).arg(namespace.as_str()).arg(self.seal(&what, &secret))).await?;
         }
         Ok(secret)
+    }
+
+    pub(crate) async fn namespaces_with_secrets(&self) -> Result<Vec<Namespace>, Error> {
+        let names: Vec<String> = self.query(redis::cmd("HKEYS").arg(SECRETS)).await?;
+        names.iter().map(|name| name.parse()).collect()
     }
 }

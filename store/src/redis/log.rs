@@ -1,6 +1,6 @@
 //! A session's event log: sealed chunks of entries, numbered by Redis, of which the oldest make room for the newest.
 
-use drover_schemas::{Error, LogEntry, Namespace, SessionId, SessionRef, Status};
+use drover_schemas::{Error, LogEntry, LogKind, Namespace, SessionId, SessionRef, Status};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
@@ -9,6 +9,9 @@ use crate::events::News;
 
 /// What notices in the outbox are sealed as.
 pub(super) const NOTICE: &str = "outbox";
+
+/// How many entries are looked at in one step, in search of the end of those that cannot be read.
+const GAP_STEP: usize = 500;
 
 /// A stretch of a session's log.
 pub struct LogPart {
@@ -41,6 +44,7 @@ impl Redis {
     }
 
     /// At least `wanted` of the entries that follow `after`, if there are as many. `None` if there is no such session.
+    /// One entry stands for each run of entries that cannot be read, and has the `seq` of the last.
     pub async fn read_log(
         &self,
         namespace: &Namespace,
@@ -48,18 +52,36 @@ impl Redis {
         after: u64,
         wanted: usize,
     ) -> Result<Option<LogPart>, Error> {
-        type Answer = (String, String, u64, Vec<(u64, Vec<u8>)>);
+        type Answer = (String, String, u64, Vec<(u64, u64, Vec<u8>)>);
         let mut args = naming(namespace, Some(session));
         (args["after"], args["wanted"]) = (after.to_string().into(), wanted.into());
-        let answer: Option<Answer> = self.run(script!("read_log"), &args, &[]).await?;
-        let Some((id, status, last, chunks)) = answer else { return Ok(None) };
-        let (session, mut entries) = (id.parse()?, Vec::new());
-        for (first, sealed) in chunks {
-            let chunk: Vec<LogEntry> = self.open("the event log", &sealed_as(session), &sealed)?;
-            entries.extend(chunk.into_iter().zip(first..).map(|(entry, seq)| LogEntry { seq, ..entry }));
+        let (mut entries, mut gap) = (Vec::new(), None::<LogEntry>);
+        loop {
+            let answer: Option<Answer> = self.run(script!("read_log"), &args, &[]).await?;
+            let Some((id, status, last, chunks)) = answer else { return Ok(None) };
+            let session = id.parse()?;
+            for (first, end, sealed) in &chunks {
+                match self.open::<Vec<LogEntry>>("this part of the log", &sealed_as(session), sealed) {
+                    Ok(chunk) => {
+                        let next_at = chunk.first().map(|next| next.at);
+                        entries.extend(gap.take().map(|gap| LogEntry { at: next_at.unwrap_or(gap.at), ..gap }));
+                        entries.extend(chunk.into_iter().zip(*first..).map(|(entry, seq)| LogEntry { seq, ..entry }));
+                    }
+                    Err(error) => {
+                        let entry = LogEntry::new(LogKind::Lifecycle, "unreadable");
+                        let (level, data) = (Some("error".into()), Some(json!({"error": error.message})));
+                        gap = Some(LogEntry { seq: *end, level, data, ..entry });
+                    }
+                }
+            }
+            if let Some(gap) = gap.as_ref().filter(|gap| gap.seq < last && !chunks.is_empty()) {
+                args = json!({"ns": namespace, "id": id, "after": gap.seq.to_string(), "wanted": wanted.max(GAP_STEP)});
+                continue;
+            }
+            entries.extend(gap);
+            entries.retain(|entry| entry.seq > after);
+            return Ok(Some(LogPart { session, ended: status.parse().is_ok_and(Status::is_ended), last, entries }));
         }
-        entries.retain(|entry| entry.seq > after);
-        Ok(Some(LogPart { session, ended: status.parse().is_ok_and(Status::is_ended), last, entries }))
     }
 
     /// Whether a job waits for the session, or runs in it.

@@ -13,6 +13,7 @@ mod ops;
 mod outbox;
 mod pins;
 mod registry;
+mod sealed;
 mod sessions;
 
 pub use census::Census;
@@ -25,6 +26,7 @@ pub use leases::{Acquired, Commit, Created, Fenced, Holder, Lease, Reclaimed, Re
 pub use log::LogPart;
 pub use ops::{Op, OpState};
 pub use outbox::{OutboxEntry, Outgoing};
+pub(crate) use sealed::Sealed;
 pub use sessions::{Found, Listed, Owner, Routed, Sweep};
 
 /// The scripts in `lua/NAME.lua` as one, after the prelude.

@@ -230,7 +230,8 @@ async fn follow(jails: Jails, egress: Egress, mut trust: Trust) {
         egress.open_until(until.into_std());
         if tokio::time::timeout_at(until, trust.renewed()).await.is_err() && trust.until() <= Instant::now() {
             let _frozen = jails.freeze().await;
-            tracing::warn!("a lease was not renewed in time, and its session is frozen");
+            let session = trust.session().map(tracing::field::display);
+            tracing::warn!(session, "a lease was not renewed in time, and its session is frozen");
             trust.assured().await;
         }
     }

@@ -171,11 +171,14 @@ impl Task {
         };
         if !drain.pause {
             match self.move_away(None, None).await {
-                Ok(_) => return Ok(()),
+                Ok(_) => {
+                    tracing::info!("the session was moved off this worker");
+                    return Ok(());
+                }
                 Err(fault) => fault.log("moving the session off this worker")?,
             }
         }
-        self.pause(None).await.map(drop)
+        self.pause(None).await.map(|_| tracing::info!("the session was paused, since this worker is draining"))
     }
 
     /// Commits and lets go, so that a worker which dispatchers can reach takes the session over.

@@ -9,7 +9,7 @@ if last.seqToken == args.token and tonumber(last.seq) >= args.seq then
   return 'ok'
 end
 redis.call('HSET', hash, 'seqToken', args.token, 'seq', args.seq)
-redis.call('HDEL', hash, 'from', 'tries')
+redis.call('HDEL', hash, 'from', 'tries', 'shelvedAt')
 store(args.id, args.state, ARGV[2])
 if args.head then
   redis.call('HSET', hash, 'head', ARGV[3])
