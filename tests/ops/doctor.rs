@@ -101,7 +101,7 @@ async fn each_fault_of_a_server_is_named_with_its_fix() {
     for (flags, status, text) in [
         ("--appendonly no", "failed", "would forget"),
         ("--maxmemory-policy allkeys-lru", "failed", "may evict"),
-        ("--requirepass another", "failed", "uthentication"),
+        ("--requirepass another", "failed", "WRONGPASS"),
         ("--maxmemory 1", "failed", "raise `maxmemory`"),
         (&format!("--replicaof 127.0.0.1 {}", closed.port()), "failed", "replica"),
         (&no_scripts, "failed", "run scripts"),
