@@ -26,6 +26,21 @@ async fn one_invalid_cookie_loses_no_other_and_the_order_is_kept() {
 }
 
 #[tokio::test]
+async fn cookies_that_a_script_has_only_just_set_are_captured_and_listed() {
+    let site = Site::pages(&[("/", "")]).await;
+    let mut subject = Local::start().await;
+    subject.run(json!([goto(site.url("/"))])).await;
+    let set = |value: &str| evaluate(&format!("for (let n = 0; n < 150; n++) document.cookie = `c${{n}}={value}`"));
+    for round in 0..10 {
+        let (kept, listed) = (format!("kept{round}"), format!("listed{round}"));
+        subject.run(json!([set(&kept)])).await;
+        let stored = subject.parts.values().filter(|part| String::from_utf8_lossy(part).contains(&kept)).count();
+        let results = subject.act(json!([set(&listed), {"action": "cookies"}])).await;
+        assert_eq!((stored, results[1]["value"].to_string().matches(&listed).count()), (150, 150));
+    }
+}
+
+#[tokio::test]
 async fn a_popup_that_closes_itself_leaves_its_local_storage() {
     let popup = "<script>localStorage.token = 't'; opener.postMessage(0, '*'); close()</script>";
     let site = Site::pages(&[("/", ""), ("/popup", popup)]).await;

@@ -1,5 +1,7 @@
 //! `cookies` and `setCookies`.
 
+use std::time::Duration;
+
 use chromiumoxide::cdp::browser_protocol::storage::GetCookiesParams;
 use drover_schemas::action::{Cookie, Cookies, PartitionKey, SameSite, SetCookies};
 use serde::{Deserialize, Serialize};
@@ -11,6 +13,9 @@ use super::outcome::{Done, Failure, Outcome};
 use crate::Browser;
 use crate::cdp::{CdpError, Ignored};
 use crate::events::shorten;
+
+/// How long the cookies wait for a busy page.
+const BUSY_PAGE: Duration = Duration::from_secs(1);
 
 /// The fields of Chrome's cookies that `setCookies` takes back.
 #[derive(Deserialize, Serialize)]
@@ -52,9 +57,24 @@ impl Stored {
 impl Browser {
     /// All cookies. This is no action, so it changes nothing for a batch that runs.
     pub async fn cookies(&self) -> Result<Vec<Cookie>, String> {
+        deliver(self).await;
         let stored = jar(self).await.map_err(|failure| failure.message)?;
         serde_json::from_value(json!(stored)).map_err(|_| "they have an unknown form".into())
     }
+}
+
+/// Waits until the jar has the cookies that the current tab's scripts have set.
+async fn deliver(browser: &Browser) {
+    let worlds: Vec<_> = {
+        let model = browser.model();
+        let tab = model
+            .current_index()
+            .map(|index| &model.tabs[index])
+            .filter(|tab| tab.dialog.is_none() && !tab.main.is_leaving());
+        tab.iter().flat_map(|tab| tab.frames()).filter_map(|(_, frame)| frame.world.clone()).collect()
+    };
+    let calls = worlds.iter().map(|world| world.call::<Ignored>(browser.connection(), "deliverCookies", json!([])));
+    let _ = tokio::time::timeout(BUSY_PAGE, futures::future::join_all(calls)).await;
 }
 
 async fn jar(browser: &Browser) -> Outcome<Vec<Stored>> {
@@ -72,6 +92,7 @@ fn parse(url: &str) -> Outcome<Url> {
 
 pub(super) async fn read(run: &Run<'_>, request: &Cookies) -> Outcome {
     let urls = request.urls.iter().flatten().map(|url| parse(url)).collect::<Outcome<Vec<_>>>()?;
+    deliver(run.browser).await;
     let mut cookies = jar(run.browser).await?;
     cookies.retain(|cookie| urls.is_empty() || urls.iter().any(|url| cookie.goes_to(url)));
     Done::new(format!("Read {} cookies", cookies.len())).with(json!({"cookies": cookies}))
@@ -82,6 +103,7 @@ pub(super) async fn write(run: &Run<'_>, request: &SetCookies) -> Outcome {
 
     let with_path = |cookie: &Cookie| Cookie { path: cookie.path.clone().or(Some("/".into())), ..cookie.clone() };
     let cookies: Vec<_> = request.cookies.iter().map(with_path).collect();
+    deliver(run.browser).await;
     match run.connection().call::<Ignored>(None, "Storage.setCookies", json!({"cookies": cookies})).await {
         Err(CdpError::Refused(why)) => return Err(Failure::invalid(format!("No cookie was set: {why}. {RULES}"))),
         other => other?,

@@ -23,6 +23,7 @@ pub(crate) const WORLD_NAME: &str = "drover-actions";
 const HELPERS: &str = concat!(
     "(() => {\"use strict\"; if (Object.hasOwn(globalThis, \"droverHelpers\")) return;\n",
     include_str!("js/dom.js"),
+    include_str!("js/cookies.js"),
     include_str!("js/sensitive.js"),
     include_str!("js/roles.js"),
     include_str!("js/css.js"),

@@ -1,4 +1,4 @@
-//! One capture: a question to every document and one for the cookies, all at once.
+//! One capture: a question to every document, all at once, and then one for the cookies.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -59,10 +59,10 @@ struct Reading {
 }
 
 pub(super) async fn run(shared: &Arc<Shared>, questions: &mut Questions, jar: &mut Jar) -> Result<Parts, Error> {
-    let started = Instant::now();
-    let mut cookies = Jar::ask(shared.connection());
     questions.ask_all(shared);
     questions.collect(shared).await;
+    // Only a document that has answered has delivered the cookies that it set.
+    let (started, mut cookies) = (Instant::now(), Jar::ask(shared.connection()));
     let last_visit = {
         let mut model = shared.model();
         note_stale_tabs(&mut model);

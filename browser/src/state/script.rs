@@ -18,6 +18,7 @@ const MIRROR: &str = include_str!("js/mirror.js");
 pub(super) static RECORDER: LazyLock<String> = LazyLock::new(|| {
     let files = [
         MIRROR,
+        include_str!("../page/js/cookies.js"),
         include_str!("../page/js/sensitive.js"),
         include_str!("js/secrets.js"),
         include_str!("js/fields.js"),

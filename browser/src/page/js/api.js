@@ -181,6 +181,7 @@ const droverHelpers = {
   },
 
   changed: () => nextChange,
+  deliverCookies,
   disarm: () => disarmGuard()?.verdict === "missed",
   fence: () => armGuard(new InputGuard("press", null)),
   endTyping: () => endTyping(),

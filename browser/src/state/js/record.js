@@ -63,6 +63,7 @@ class PageRecorder {
    * @returns {object} What differs. `page` is there only if it changed.
    */
   read(known, hasPage) {
+    deliverCookies();
     // `document.open()` removes listeners.
     this.#listen(window);
     const { fields, unsaved } = this.#readForm();
