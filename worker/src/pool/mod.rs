@@ -218,6 +218,8 @@ impl Shared {
     }
 
     async fn warm_up(&self, instance: &Instance) -> Result<(), Error> {
+        // Chrome opens its cookie database for the first call that needs it, which would be the first page's request.
+        let _ = timeout(self.launch_timeout, instance.browser.cookies()).await;
         let action = Action::Evaluate(Evaluate { expression: include_str!("warm_up.js").into() });
         let step = Step { action, timeout_ms: self.launch_timeout.as_millis().try_into().ok() };
         match instance.browser.run(&step, None, &CancellationToken::new()).await.error {
