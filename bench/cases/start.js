@@ -1,6 +1,7 @@
 // From nothing to a loaded page in a browser of its own.
 
 import assert from "node:assert/strict";
+import { BARE_ARGS, TUNED_ARGS } from "../lib/chrome.js";
 import { bothDoors } from "../lib/fleet.js";
 import { fasterThan } from "../lib/targets.js";
 
@@ -13,6 +14,13 @@ import { fasterThan } from "../lib/targets.js";
 function contenders(trial) {
   /** @param {import("../lib/stage.js").Stage} stage @param {Start} start */
   const using = async (stage, start) => trial(start, await stage.site.url("/login"), stage);
+  /** @param {string[]} flags @returns {import("../lib/measure.js").Contender} */
+  const bare = (flags) => (stage) =>
+    using(stage, async (url) => {
+      const tab = await stage.bareCdp(flags);
+      await tab.goto(url);
+      return { title: () => tab.evaluate("document.title"), close: () => tab.close() };
+    });
   return {
     ...bothDoors(async (stage, door) => {
       const fleet = await stage.fleet();
@@ -34,12 +42,8 @@ function contenders(trial) {
         await page.goto(url);
         return { title: () => page.title(), close: () => page.browser().close() };
       }),
-    "bare CDP": (stage) =>
-      using(stage, async (url) => {
-        const tab = await stage.bareCdp();
-        await tab.goto(url);
-        return { title: () => tab.evaluate("document.title"), close: () => tab.close() };
-      }),
+    "bare CDP": bare(BARE_ARGS),
+    "bare CDP, Drover's flags": bare(TUNED_ARGS),
   };
 }
 
@@ -64,18 +68,23 @@ export default [
   },
   ...[1, 4].map((lanes) => ({
     name: `start: 40 sessions, ${lanes} at a time`,
-    about: "Browsers are opened, used and closed with no rest, so that a warm pool cannot keep up.",
+    about: "Browsers are opened, used and closed with no rest. Twenty go first, untimed, and use up any warm pool.",
+    brief: true,
     rounds: 5,
     contenders: contenders((start, url, stage) => {
-      const each = stage.size(40 / lanes, 2);
-      async function lane() {
-        const titles = [];
-        while (titles.length < each) titles.push(await finish(await start(url)));
-        return titles;
-      }
+      /** @param {number} count */
+      const sessions = (count) =>
+        Promise.all(
+          Array.from({ length: lanes }, async () => {
+            const titles = [];
+            while (titles.length < count / lanes) titles.push(await finish(await start(url)));
+            return titles;
+          }),
+        );
       return {
-        run: () => Promise.all(Array.from({ length: lanes }, lane)),
-        check: (titles) => assert.deepEqual(titles.flat(), Array(each * lanes).fill("Sign in")),
+        before: () => sessions(stage.size(20, 0)),
+        run: () => sessions(stage.size(40, 4)),
+        check: (titles) => assert.deepEqual(titles.flat(), Array(stage.size(40, 4)).fill("Sign in")),
       };
     }),
     targets: [fasterThan(2, "Playwright", "Puppeteer")],
