@@ -30,7 +30,7 @@ async fn cookies_that_a_script_has_only_just_set_are_captured_and_listed() {
     let site = Site::pages(&[("/", "")]).await;
     let mut subject = Local::start().await;
     subject.run(json!([goto(site.url("/"))])).await;
-    let set = |value: &str| evaluate(&format!("for (let n = 0; n < 150; n++) document.cookie = `c${{n}}={value}`"));
+    let set = |value: &str| evaluate(format!("for (let n = 0; n < 150; n++) document.cookie = `c${{n}}={value}`"));
     for round in 0..10 {
         let (kept, listed) = (format!("kept{round}"), format!("listed{round}"));
         subject.run(json!([set(&kept)])).await;
