@@ -98,13 +98,20 @@ impl Run {
             for fault in schedule {
                 self.inject(*fault, &mut rng).await;
                 self.progress(1).await;
-                if self.violations().iter().any(&wanted) {
-                    break;
-                }
             }
             self.done.set(true);
         };
-        tokio::join!(futures::future::join_all(clients), faults);
+        // Once the promise is broken, a client may wait for ever.
+        let found = async {
+            let mut looks = tokio::time::interval(Duration::from_millis(250));
+            while !self.violations().iter().any(&wanted) {
+                looks.tick().await;
+            }
+        };
+        tokio::select! {
+            _ = futures::future::join(futures::future::join_all(clients), faults) => {}
+            () = found => {}
+        }
         self.violations()
     }
 

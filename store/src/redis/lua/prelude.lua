@@ -25,10 +25,13 @@ local function fields(hash, ...)
   return named
 end
 
-local function holds(id, token)
+local function is_holder(id, token)
   local session = fields(key('session', id), 'token', 'holder')
   return session.holder ~= nil and session.token == token
 end
+
+-- The check before each write. A test of the fault checker replaces it.
+local holds = is_holder
 
 -- Dispatchers and workers call in several times a second, so a longer silence means that Redis was away.
 local SILENCE_MS = 1000
@@ -144,7 +147,7 @@ local function op_state(op)
     return 'mismatch'
   elseif known.outcome then
     return 'done', known.outcome
-  elseif holds(known.session, known.token) then
+  elseif is_holder(known.session, known.token) then
     return 'running', known.request
   end
   return known.acts and 'unknown' or unbegun(op)
