@@ -1,5 +1,9 @@
-use drover_testkit::{Fleet, Method, Plan, Reply, Server};
+use drover_testkit::{Fleet, Method, Plan, Reply, Server, within};
 use serde_json::json;
+use tokio::{
+    io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
+    net::TcpStream,
+};
 
 #[tokio::test]
 async fn bad_input_is_refused_alike_at_both_doors_and_harms_no_session() {
@@ -81,5 +85,22 @@ async fn a_role_refuses_to_start_on_a_redis_that_would_lose_sessions_or_with_a_b
             cluster.program(&["dispatcher", "--listen", "127.0.0.1:0", flag, &value]).finish().await;
         let said = process.logs();
         assert!(!status.success() && said.contains(fix) && !said.contains("opensesame"), "{said}");
+    }
+}
+
+#[tokio::test]
+async fn a_refusal_that_comes_before_the_body_leaves_the_connection_open() {
+    let fleet = Plan { workers: 0, ..Plan::default() }.start().await;
+    let stream = TcpStream::connect(fleet.http_url.trim_start_matches("http://")).await.unwrap();
+    let mut stream = BufReader::new(stream);
+    for (path, code) in [("/v1/pdf", "not_supported"), ("/v1/sessions", "unauthorized"), ("/nothing", "not_found")] {
+        let head = format!("POST {path} HTTP/1.1\r\nhost: drover\r\ncontent-length: 2\r\n\r\n");
+        stream.write_all(head.as_bytes()).await.unwrap();
+        let mut reply = Vec::new();
+        while !reply.ends_with(b"}}") {
+            assert_ne!(within("a refusal", stream.read_until(b'}', &mut reply)).await.unwrap(), 0, "{path}");
+        }
+        assert!(String::from_utf8(reply).unwrap().contains(code), "{path}");
+        stream.write_all(b"{}").await.unwrap();
     }
 }

@@ -7,6 +7,7 @@ use axum::{
     body::{Body, HttpBody},
     extract::{RawPathParams, Request, State, rejection::RawPathParamsRejection},
     http::{HeaderMap, Method, StatusCode, header},
+    middleware::map_request,
     response::{IntoResponse, Response},
     routing::{MethodFilter, get, on},
     serve::ListenerExt,
@@ -19,7 +20,7 @@ use tokio::{net::TcpListener, time::timeout};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use super::{refs, too_large};
+use super::{refs, too_large, unread};
 use crate::{
     Dispatcher,
     handler::{Incoming, failure},
@@ -65,7 +66,7 @@ fn router() -> Router<Arc<Dispatcher>> {
         }
         router = router.route(route.path, handler);
     }
-    router.fallback(no_route).method_not_allowed_fallback(no_route)
+    router.fallback(no_route).method_not_allowed_fallback(no_route).layer(map_request(unread::keep_connection))
 }
 
 async fn command(
@@ -126,12 +127,7 @@ pub fn authorize<'a>(dispatcher: &'a Dispatcher, headers: &HeaderMap) -> Result<
 
 async fn read_json(dispatcher: &Dispatcher, body: Body) -> Result<Value, Error> {
     let limits = &dispatcher.fleet.limits;
-    let announced = body.size_hint().lower();
-    if announced > limits.max_request_bytes as u64 {
-        // Most clients send all before they read, and would see a reset in place of the refusal.
-        if announced <= 8 * limits.max_request_bytes as u64 {
-            tokio::spawn(timeout(BODY_WITHIN, futures::StreamExt::count(body.into_data_stream())));
-        }
+    if body.size_hint().lower() > limits.max_request_bytes as u64 {
         return Err(too_large(limits));
     }
     let late = |_| Error::invalid(format!("the request's body did not arrive within {} s", BODY_WITHIN.as_secs()));

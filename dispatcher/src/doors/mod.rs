@@ -8,6 +8,7 @@ mod page;
 mod refs;
 pub mod segment;
 pub mod sockets;
+mod unread;
 
 use drover_schemas::{Error, ErrorCode, Limits};
 pub use page::EmbedOrigin;

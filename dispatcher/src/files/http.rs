@@ -32,8 +32,6 @@ use crate::{
 
 /// A file of up to this size travels in its command, which follows a session wherever it moves.
 const INLINE: usize = 256 << 10;
-/// How much of a refused body is still read. Most clients send all before they read, and would see only a reset.
-const COURTESY: usize = 64 << 20;
 
 pub fn router() -> Router<Arc<Dispatcher>> {
     Router::new().route("/v1/sessions/{id}/files", get(read).put(write)).route(signed::PATH, get(signed::fetch))
@@ -88,14 +86,6 @@ async fn write(State(dispatcher): State<Arc<Dispatcher>>, params: Params, reques
     let (announced, mut body) = (body.size_hint().lower(), body.into_data_stream());
     let watch = Watch::http(route("session.{id}.files.write"), id, &head.headers);
     let outcome = watch.over(try_write(&dispatcher, id, &params, &head, announced, &mut body)).await;
-    if outcome.is_err() {
-        let mut left = COURTESY;
-        let unread = body.take_while(move |piece| {
-            left = piece.as_ref().map_or(0, |piece| left.saturating_sub(piece.len()));
-            std::future::ready(left > 0)
-        });
-        tokio::spawn(tokio::time::timeout(PATIENCE, unread.count()));
-    }
     respond(outcome, id)
 }
 
