@@ -1,5 +1,6 @@
 // Every command and action, through each door, on a usual input and on ten times that.
 
+import { setTimeout as sleep } from "node:timers/promises";
 import { chromium } from "playwright-core";
 import { percentile } from "../lib/measure.js";
 import { figure } from "../lib/report.js";
@@ -32,6 +33,7 @@ const SCALES = [1, 10];
 const MOST_ROUNDS = 9;
 /** A cell begins no round after this time, so a slow one has fewer. */
 const CELL_MS = 350;
+const CELL_DEADLINE_MS = 30_000;
 
 /** The median, without the first round unless that is the only one. @param {Row} row @param {Scene} scene @param {() => Promise<unknown>} run @param {number} rounds */
 async function time(row, scene, run, rounds) {
@@ -63,7 +65,11 @@ async function column(stage, origin, rows, door, scale) {
   const cells = new Map();
   for (const row of rows) {
     const run = async () => (page ? row.cdp?.(page, scene) : row.run(scene));
-    cells.set(row, await time(row, scene, run, stage.size(MOST_ROUNDS, 1)).catch((error) => error));
+    const late = sleep(CELL_DEADLINE_MS, new Error("it took too long"), { ref: false });
+    cells.set(
+      row,
+      await Promise.race([time(row, scene, run, stage.size(MOST_ROUNDS, 1)).catch((error) => error), late]),
+    );
   }
   await browser?.close();
   await session.command("release");

@@ -92,10 +92,11 @@ const pointing = [
     ({ round, scale }) => ({ x: 1270, y: 100 + round, steps: scale }),
     (page, { round, scale }) => page.mouse.move(1270, 100 + round, { steps: scale }),
   ),
-  action("mouse_down", {}, (page) => page.mouse.down(), {
+  // Playwright keeps its own note of the buttons, which an action between its calls would make untrue.
+  action("mouse_down", {}, undefined, {
     after: ({ session }) => session.run({ action: "mouse_up" }),
   }),
-  action("mouse_up", {}, (page) => page.mouse.up(), after({ action: "mouse_down" })),
+  action("mouse_up", {}, undefined, after({ action: "mouse_down" })),
   action("cursor", {}),
   action("drag", { from: "h1", to: "section > p" }, (page) =>
     page.locator("h1").dragTo(page.locator("section > p").first()),
