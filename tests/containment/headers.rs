@@ -4,6 +4,7 @@ use drover_testkit::{Fleet, Site};
 use serde_json::json;
 
 use crate::rig::{WORKERS, crash, evaluate, routes, update};
+use crate::socket::{Socket, connect_url};
 
 const TOKEN: &str = "Bearer hunter2";
 
@@ -58,6 +59,25 @@ async fn an_origins_headers_reach_it_from_every_frame_and_worker_and_follow_no_r
     assert!(carried(&a, Some(TOKEN), Some("own")).contains(&"/".to_owned()));
     let log = fleet.get(&format!("/v1/sessions/{}/events", session.id)).await.body;
     assert!(!format!("{} {log} {}", session.get().await, fleet.logs()).contains("hunter2"));
+}
+
+#[tokio::test]
+async fn a_service_worker_that_has_stopped_starts_again_and_still_sends_the_headers() {
+    let (fleet, site) = tokio::join!(Fleet::start(&["--workers", "1"]), Site::serve(routes(&[])));
+    let session = fleet.create(json!({"headers": {"*": {"X-Team": "all"}}, "keepAlive": true})).await;
+    session.goto(&site.url("/")).await;
+    session.evaluate(WORKERS).await;
+    let mut client = Socket::open(&connect_url(&session).await).await;
+    let tab = session.value(json!({"action": "tabs"})).await["tabs"][0]["id"].take();
+    client.session =
+        client.ok("Target.attachToTarget", json!({"targetId": tab, "flatten": true})).await["sessionId"].take();
+    client.ok("ServiceWorker.enable", json!({})).await;
+    for _ in 0..2 {
+        client.ok("ServiceWorker.stopAllWorkers", json!({})).await;
+        site.take_requests();
+        assert_eq!(session.evaluate("workers.service('/data')").await, "fetched");
+        assert_eq!(carried(&site, None, Some("all")), ["/data"]);
+    }
 }
 
 #[tokio::test]

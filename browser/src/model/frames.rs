@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use chromiumoxide::cdp::browser_protocol::page::{GetFrameTreeParams, HandleJavaScriptDialogParams};
+use chromiumoxide::cdp::js_protocol::runtime::RunIfWaitingForDebuggerParams;
 use drover_schemas::action::{DialogInfo, WaitUntil};
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
@@ -207,6 +208,10 @@ impl Core {
                 if tab.session == session {
                     (tab.crashed, tab.dialog, tab.main.navigation) = (true, None, None);
                 }
+            }
+            // A service worker that starts again waits for whoever is attached to it, as it did the first time.
+            "Inspector.targetReloadedAfterCrash" => {
+                self.connection.send(Some(session), RunIfWaitingForDebuggerParams {});
             }
             "Page.javascriptDialogOpening" => self.dialog_opened(model, index, decode(params)?),
             "Page.javascriptDialogClosed" => tab.dialog = None,
