@@ -28,6 +28,7 @@ async fn clients_that_use_the_same_ids_get_their_own_answers_and_nonsense_harms_
         (r#"{"id":1,"method":"No.such"}"#, -32601),
         (r#"{"id":1,"method":"Browser.cr\u0061sh"}"#, -32000),
         (&foreign, -32001),
+        (r#"{"id":1,"method":"Browser.close","sessionId":"none"}"#, -32001),
     ] {
         first.send_text(text).await;
         assert_eq!(first.answer().await["error"]["code"], code, "{text}");

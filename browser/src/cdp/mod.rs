@@ -18,7 +18,7 @@ use futures::StreamExt;
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
+use serde_json::{json, value::RawValue};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufWriter};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::codec::FramedRead;
@@ -186,9 +186,21 @@ impl Connection {
         while let Some(Ok(message)) = messages.next().await {
             match message {
                 Message::Whole(bytes) => self.dispatch(bytes),
-                Message::Oversized(Some(id)) => self.answer(id, Err(CdpError::TooLarge(limit))),
-                Message::Oversized(None) => tracing::debug!("dropped an oversized event"),
+                Message::Oversized { id: Some(id), session } => self.refuse_oversized(id, session, limit),
+                Message::Oversized { id: None, .. } => tracing::debug!("dropped an oversized event"),
             }
+        }
+    }
+
+    /// Whoever made the call gets an error in place of its reply.
+    fn refuse_oversized(&self, id: i64, session: Option<String>, limit: usize) {
+        let error = CdpError::TooLarge(limit);
+        let route = self.0.table.lock().routes.get(session.as_deref().unwrap_or(ROOT)).cloned();
+        if let Some(Route::Raw(on_message)) = route {
+            let error = json!({"code": -32000, "message": error.to_string()});
+            on_message(format!(r#"{{"id":{id},"error":{error},"sessionId":{}}}"#, json!(session)).into());
+        } else if let Ok(id) = id.try_into() {
+            self.answer(id, Err(error));
         }
     }
 
@@ -318,5 +330,27 @@ impl<T: DeserializeOwned> Future for Reply<T> {
 impl<T> Drop for Reply<T> {
     fn drop(&mut self) {
         self.connection.0.table.lock().pending.remove(&self.id);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn an_oversized_reply_becomes_an_error_for_a_raw_session_too() {
+        let (messages, mut chrome) = tokio::io::duplex(16);
+        let (connection, _pipe) = Connection::open(tokio::io::sink(), messages, 100);
+        let (heard, mut raw) = mpsc::unbounded_channel();
+        let _listener = connection.listen_raw("RAW", move |message| heard.send(message).unwrap());
+        let own = connection.call::<Ignored>(None, "Any.method", ());
+        for (id, tail) in [(-7, r#","sessionId":"RAW""#), (1, "")] {
+            let reply = format!("{{\"id\":{id},\"result\":\"{}\"{tail}}}\0", "x".repeat(500));
+            chrome.write_all(reply.as_bytes()).await.unwrap();
+        }
+        assert_eq!(own.await.unwrap_err(), CdpError::TooLarge(100));
+        let error = json!({"code": -32000, "message": CdpError::TooLarge(100).to_string()});
+        let told: serde_json::Value = serde_json::from_slice(&raw.recv().await.unwrap()).unwrap();
+        assert_eq!(told, json!({"id": -7, "error": error, "sessionId": "RAW"}));
     }
 }

@@ -9,20 +9,25 @@ use tokio_util::codec::Decoder;
 
 use super::CdpError;
 
-/// Enough of an oversized message to hold its id.
+/// Enough of an oversized message's start to hold its id, and of its end to hold its session.
 const HEAD_BYTES: usize = 32;
+const TAIL_BYTES: usize = 64;
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Message {
     Whole(Bytes),
     /// A message past the limit, which was thrown away as it came. A reply has an id.
-    Oversized(Option<u64>),
+    Oversized {
+        id: Option<i64>,
+        session: Option<String>,
+    },
 }
 
 pub(super) struct Framing {
     limit: usize,
     searched: usize,
-    skipping: Option<Message>,
+    /// Set while a message is thrown away, with its id.
+    skipping: Option<Option<i64>>,
 }
 
 impl Framing {
@@ -38,11 +43,11 @@ impl Decoder for Framing {
     fn decode(&mut self, buffer: &mut BytesMut) -> std::io::Result<Option<Message>> {
         let end = memchr::memchr(0, &buffer[self.searched..]).map(|at| self.searched + at);
         if self.skipping.is_none() && end.unwrap_or(buffer.len()) > self.limit {
-            self.skipping = Some(Message::Oversized(leading_id(buffer)));
+            self.skipping = Some(leading_id(buffer));
         }
         let Some(end) = end else {
             if self.skipping.is_some() {
-                *buffer = BytesMut::new();
+                *buffer = BytesMut::from(&buffer[buffer.len().saturating_sub(TAIL_BYTES)..]);
             }
             self.searched = buffer.len();
             buffer.reserve(16 << 10);
@@ -54,11 +59,14 @@ impl Decoder for Framing {
             // Or else the connection would keep the memory of its largest message.
             *buffer = BytesMut::from(&buffer[..]);
         }
-        Ok(Some(self.skipping.take().unwrap_or(Message::Whole(message))))
+        Ok(Some(match self.skipping.take() {
+            Some(id) => Message::Oversized { id, session: trailing_session(&message).map(str::to_owned) },
+            None => Message::Whole(message),
+        }))
     }
 }
 
-fn leading_id(message: &[u8]) -> Option<u64> {
+fn leading_id(message: &[u8]) -> Option<i64> {
     let rest = message[..message.len().min(HEAD_BYTES)].strip_prefix(b"{\"id\":")?;
     std::str::from_utf8(rest.split(|&byte| byte == b',').next()?).ok()?.parse().ok()
 }
@@ -130,7 +138,7 @@ mod tests {
             sizes in prop::collection::vec(0..100usize, 0..8),
             chunk in 1..200usize,
         ) {
-            let sent: Vec<_> = sizes.iter().map(|&size| format!("{{\"id\":{size},{}", "x".repeat(size))).collect();
+            let sent: Vec<_> = sizes.iter().map(|&size| format!(r#"{{"id":-{size},{},"sessionId":"S{size}"}}"#, "x".repeat(size))).collect();
             let (mut framing, mut buffer, mut received) = (Framing::new(60), BytesMut::new(), Vec::new());
             for part in sent.iter().map(|message| format!("{message}\0")).collect::<String>().as_bytes().chunks(chunk) {
                 buffer.extend_from_slice(part);
@@ -138,7 +146,7 @@ mod tests {
             }
             let expected = sent.into_iter().zip(sizes).map(|(message, id)| match message.len() {
                 ..=60 => Message::Whole(message.into()),
-                _ => Message::Oversized(Some(id as u64)),
+                _ => Message::Oversized { id: Some(-(id as i64)), session: Some(format!("S{id}")) },
             });
             prop_assert_eq!(received, expected.collect::<Vec<_>>());
         }

@@ -61,7 +61,9 @@ impl Shared {
                 return self.deliver(json!({"error": error}).to_string().into());
             }
         };
-        let mut answer = match self.handle(&command).await {
+        let handling = self.handle(&command).await;
+        let is_leaving = command.method == "Browser.close" && handling.is_ok();
+        let mut answer = match handling {
             Ok(Handling::Pass(_)) => return,
             Ok(Handling::Done) => json!({"id": command.id, "result": {}}),
             Err((code, message)) => json!({"id": command.id, "error": {"code": code, "message": message}}),
@@ -70,7 +72,7 @@ impl Shared {
             answer["sessionId"] = session.into();
         }
         self.deliver(answer.to_string().into());
-        if command.method == "Browser.close" {
+        if is_leaving {
             self.part(Parting::Asked);
         }
     }
