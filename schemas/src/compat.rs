@@ -59,10 +59,13 @@ pub(crate) fn translate(subject: &str, fields: &mut Fields) -> Result<(), Error>
             }
             off(fields, "secrets", json!([]), "stored secrets: use `env`")
         }
-        "session.{id}.actions" => match fields.get_mut("actions").and_then(Value::as_array_mut) {
-            Some(actions) => actions.iter_mut().filter_map(Value::as_object_mut).try_for_each(action),
-            None => action(fields),
-        },
+        "session.{id}.actions" => {
+            fields.get_mut("settings").and_then(Value::as_object_mut).map_or(Ok(()), |it| session(it, false))?;
+            match fields.get_mut("actions").and_then(Value::as_array_mut) {
+                Some(actions) => actions.iter_mut().filter_map(Value::as_object_mut).try_for_each(action),
+                None => action(fields),
+            }
+        }
         _ => Ok(()),
     }
 }
@@ -130,6 +133,16 @@ fn proxy(given: &mut Value, may_have_shell: bool) -> Result<(), Error> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn what_drover_lacks_is_refused_alike_in_an_update_and_in_a_batchs_settings() {
+        let settings = json!({"captcha": "solve"});
+        for (subject, mut body) in
+            [("session.{id}.update", settings.clone()), ("session.{id}.actions", json!({"settings": settings}))]
+        {
+            assert_eq!(translate(subject, body.as_object_mut().unwrap()).unwrap_err().code, ErrorCode::NotSupported);
+        }
+    }
 
     #[test]
     fn only_whole_segments_name_a_lacking_route() {
