@@ -17,7 +17,7 @@ use futures::future::join_all;
 
 use crate::{Dispatcher, handler::patiently};
 
-const TIDY_EVERY: Duration = Duration::from_millis(500);
+const TIDY_EVERY: Duration = Duration::from_millis(400);
 const TIDY_AGAIN: Duration = Duration::from_secs(60);
 const MOST_TIDYINGS: usize = 16;
 
@@ -128,7 +128,7 @@ pub async fn tidy(dispatcher: &Dispatcher) {
             }
         }
         if due.len() < MOST_TIDYINGS {
-            tokio::time::sleep(TIDY_EVERY).await;
+            drover_store::beat::next(TIDY_EVERY).await;
         }
     }
 }

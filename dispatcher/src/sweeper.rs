@@ -3,11 +3,8 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use drover_schemas::{Error, ErrorCode, Namespace, SessionCommand, SessionId, SessionRef};
-use drover_store::{bus::Call, record::Record, redis::Op};
-use tokio::{
-    task::{Id, JoinError, JoinSet},
-    time::MissedTickBehavior,
-};
+use drover_store::{beat, bus::Call, record::Record, redis::Op};
+use tokio::task::{Id, JoinError, JoinSet};
 use uuid::Uuid;
 
 use crate::{
@@ -67,11 +64,10 @@ pub async fn run(dispatcher: Arc<Dispatcher>) {
 
 async fn sessions(dispatcher: &Arc<Dispatcher>) {
     let (mut takeovers, mut tidyings) = (Duties::default(), Duties::default());
-    let (mut tick, mut behind) = (tokio::time::interval(TICK), false);
-    tick.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let mut behind = false;
     loop {
         tokio::select! {
-            _ = tick.tick() => {}
+            () = beat::next(TICK) => {}
             // A backlog goes as fast as the workers take it.
             () = tidyings.dwindle_to(MOST_TIDYINGS / 2, "tidying"), if std::mem::take(&mut behind) => {}
         }

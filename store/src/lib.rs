@@ -1,6 +1,7 @@
 //! Drover's Redis records and leases, blob store, snapshot format and NATS connection.
 
 pub mod address;
+pub mod beat;
 pub mod blob;
 pub mod bus;
 pub mod checkup;

@@ -3,7 +3,10 @@
 use std::{sync::Arc, time::Duration};
 
 use drover_schemas::{Error, ErrorCode};
-use drover_store::redis::{Debt, OpState, OwedEvent};
+use drover_store::{
+    beat,
+    redis::{Debt, OpState, OwedEvent},
+};
 use tokio_util::task::AbortOnDropHandle;
 use uuid::Uuid;
 
@@ -87,7 +90,7 @@ pub async fn run(dispatcher: Arc<Dispatcher>) {
     let collecting = async {
         loop {
             if dispatcher.collect_debts().await.unwrap_or_default() < TAKEN_AT_ONCE {
-                tokio::time::sleep(TICK).await;
+                beat::next(TICK).await;
             }
         }
     };

@@ -6,6 +6,7 @@ use async_nats::jetstream::{Context, context::PublishAckFuture, message::Publish
 use bytes::Bytes;
 use drover_schemas::{Error, ErrorCode, Event, Namespace, Webhook};
 use drover_store::{
+    beat,
     bus::Signal,
     events::{EVENT_LIFE, raw},
     fault, parse,
@@ -24,7 +25,7 @@ const TAKEN_AT_ONCE: usize = 128;
 /// How long entries are kept from other dispatchers.
 const TURN: Duration = Duration::from_secs(3);
 /// For entries whose signal was lost, or that have none.
-const TICK: Duration = Duration::from_millis(250);
+const TICK: Duration = Duration::from_millis(200);
 
 pub fn stream() -> Config {
     Config {
@@ -47,7 +48,10 @@ pub async fn run(dispatcher: Arc<Dispatcher>, jetstream: Context) {
     let draining = async {
         loop {
             match drain.step().await {
-                Ok(0) => signals.heard_or_after(TICK).await,
+                Ok(0) => tokio::select! {
+                    () = signals.heard() => {}
+                    () = beat::next(TICK) => {}
+                },
                 Ok(_) => {}
                 Err(error) => {
                     tracing::info!(%error, "events wait in the outbox");

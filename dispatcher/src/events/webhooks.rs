@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use drover_store::{
-    fault,
+    beat, fault,
     redis::{Hook, HookRoom, Tried},
 };
 use tokio::task::{Id, JoinError, JoinSet};
@@ -62,7 +62,7 @@ pub async fn run(dispatcher: Arc<Dispatcher>) {
             () = std::future::ready(()), if more => {}
             () = background.hooks_due.notified() => {}
             () = background.stop.cancelled() => {}
-            () = tokio::time::sleep(TICK) => {}
+            () = beat::next(TICK) => {}
         }
     }
     let _ = tokio::time::timeout(FAREWELL, tries.tasks.join_all()).await;

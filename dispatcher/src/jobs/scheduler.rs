@@ -3,6 +3,7 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use drover_store::{
+    beat,
     bus::Signal,
     redis::{Claim, ClaimState},
 };
@@ -43,11 +44,12 @@ pub async fn run(dispatcher: Arc<Dispatcher>) {
         if scheduler.claim().await {
             continue;
         }
+        let period = if scheduler.tasks.is_empty() { 2 * TICK } else { TICK };
         tokio::select! {
             Some(ended) = scheduler.tasks.join_next_with_id() => scheduler.forget(ended),
             () = background.jobs_due.notified() => {}
             () = background.stop.cancelled() => {}
-            () = tokio::time::sleep(TICK) => {}
+            () = beat::next(period) => {}
         }
     }
     // Their batches go on in the workers, and another dispatcher collects the outcomes.

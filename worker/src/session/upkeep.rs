@@ -1,9 +1,9 @@
 //! What a session's task does by itself: autosave, recovery, expiry, and leaving a worker that drains.
 
-use std::{sync::LazyLock, time::Duration};
+use std::time::Duration;
 
 use drover_schemas::{EndReason, Settings};
-use drover_store::{record::now, redis::Fenced};
+use drover_store::{beat, record::now, redis::Fenced};
 use tokio::time::Instant;
 
 use super::{Fault, Task, access::Host, commit::Save};
@@ -28,9 +28,7 @@ pub async fn at(time: Option<Instant>) {
 /// far less in a group than when it has to wake for that one.
 fn on_beat(start: Instant, period: Duration) -> Instant {
     const BEATS_IN_A_PERIOD: u32 = 8;
-    static FIRST_BEAT: LazyLock<Instant> = LazyLock::new(Instant::now);
-    let (due, beat) = (start + period, period / BEATS_IN_A_PERIOD);
-    due - Duration::from_nanos((due.saturating_duration_since(*FIRST_BEAT).as_nanos() % beat.as_nanos()) as u64)
+    beat::last_before(start + period, period / BEATS_IN_A_PERIOD)
 }
 
 pub struct Clocks {
