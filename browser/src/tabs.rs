@@ -155,6 +155,16 @@ impl Browser {
         self.model().tab(target).is_some_and(answered)
     }
 
+    /// The `uniqueContextId` of Drover's world in a frame, as far as Chrome has told.
+    pub(crate) fn world_of(&self, target: &str, frame: &str) -> Option<String> {
+        Some(self.model().tab(target)?.frame(frame)?.world.as_ref()?.unique_id.clone())
+    }
+
+    /// Whether the recorder has said that it runs in the tab's present page.
+    pub(crate) fn is_recorded(&self, target: &str) -> bool {
+        self.model().tab(target).is_some_and(|tab| tab.recording_since > tab.main.committed_at)
+    }
+
     /// Keeps what a tab does out of [`Browser::events`].
     pub(crate) fn mute(&self, target: &str) -> Undo {
         let target = target.to_owned();

@@ -23,7 +23,7 @@ async fn a_client_can_neither_leave_the_session_nor_end_its_browser() {
         ("Target.createBrowserContext", json!({"proxyBypassList": "*"})),
         ("Target.sendMessageToTarget", json!({"message": r#"{"id":1,"method":"Browser.close"}"#})),
         ("Target.exposeDevToolsProtocol", json!({"targetId": "any"})),
-        ("Page.createIsolatedWorld", json!({"frameId": "any", "worldName": "drover-state"})),
+        ("Page.createIsolatedWorld", json!({"frameId": "any", "worldName": "drover-world"})),
         ("Browser.crash", json!({})),
     ] {
         let answer = client.call(method, params).await;

@@ -200,6 +200,7 @@ impl Core {
             "Runtime.executionContextsCleared" => tab.forget_worlds(|world| world.session == session),
             "Runtime.bindingCalled" => match decode::<Told>(params)?.payload.as_str() {
                 "download" => tab.download_asked_at = now,
+                "recording" => tab.recording_since = now,
                 _ => tab.hit_at = now,
             },
             "Input.dragIntercepted" => tab.mouse.drag = Some((decode::<Drag>(params)?.data, false)),

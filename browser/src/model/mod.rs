@@ -109,6 +109,8 @@ pub(crate) struct Tab {
     pub hit_at: Moment,
     /// When the page last followed a link with `download`.
     pub download_asked_at: Moment,
+    /// When the recorder last said that it runs in a top page.
+    pub recording_since: Moment,
     /// The URLs of windows that the page asked for, and that have not appeared yet.
     pub opening: VecDeque<(Moment, String)>,
     /// The ids and URLs of unfinished requests.

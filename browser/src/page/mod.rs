@@ -18,7 +18,8 @@ pub(crate) use remote::{Evaluated, Exception, Remote};
 
 use crate::cdp::{CdpError, Connection, Ignored, Reply};
 
-pub(crate) const WORLD_NAME: &str = "drover-actions";
+/// The recorder shares it: each world costs a page about a millisecond.
+pub(crate) const WORLD_NAME: &str = "drover-world";
 
 const HELPERS: &str = concat!(
     "(() => {\"use strict\"; if (Object.hasOwn(globalThis, \"droverHelpers\")) return;\n",

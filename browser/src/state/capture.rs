@@ -16,12 +16,11 @@ use super::area::Area;
 use super::cookies::Jar;
 use super::format::FrameState;
 use super::model::Model;
-use super::script::{self, RECORDER, literal};
+use super::script::{self, RECORDER, World, literal};
 use super::shared::{Failure, Shared, answer};
 use super::storage::{Delta, Digest};
 use super::tab::{Document, Phase, Tab};
 use super::{Parts, history, witness};
-use crate::cdp::Connection;
 
 /// How long a busy document gets to answer. One that has not is left out of later captures until it does.
 const BUSY_PATIENCE: Duration = Duration::from_secs(5);
@@ -47,7 +46,7 @@ struct Question {
 }
 
 enum Answer {
-    World(i64),
+    World(World),
     Reading(Box<Reading>),
 }
 
@@ -113,11 +112,12 @@ impl Questions {
             }
         }
         for question in questions {
-            self.ask(shared.connection(), model, question);
+            self.ask(shared, model, question);
         }
     }
 
-    fn ask(&mut self, connection: &Connection, model: &mut Model, mut question: Question) -> Option<()> {
+    fn ask(&mut self, shared: &Shared, model: &mut Model, mut question: Question) -> Option<()> {
+        let connection = shared.connection();
         let tab = model.tabs.get_mut(&question.tab)?;
         let document = tab
             .frames
@@ -129,9 +129,12 @@ impl Questions {
         (document.asked, document.stub) = (Some(Instant::now()), false);
         let area = document.area.clone().filter(|_| question.reads_storage);
         model.owed.extend(area.clone());
-        let Some(world) = document.world else {
+        if document.world.is_none() && question.tries == 0 {
+            document.world = shared.browser.world_of(&question.tab, &question.frame).map(World::Announced);
+        }
+        let Some(world) = &document.world else {
             let opening = script::open_world(connection, &document.session, &question.frame);
-            let answer = async { Ok(Answer::World(opening.await?.execution_context_id)) };
+            let answer = async { Ok(Answer::World(opening.await?)) };
             self.0.push(answer.map(|answer| (question, answer)).boxed());
             return Some(());
         };
@@ -159,7 +162,7 @@ impl Questions {
                 Some((question, answer)) = self.0.next() => {
                     let model = &mut *shared.model();
                     if let Some(again) = take_in(shared, model, question, answer) {
-                        self.ask(shared.connection(), model, again);
+                        self.ask(shared, model, again);
                     }
                 }
                 () = sleep_until(deadline) => return,

@@ -14,10 +14,11 @@ use super::history;
 use super::model::Model;
 use super::replay::{self, MOUNT_PATIENCE};
 use super::route::Finish;
-use super::script::{REFUSE_DOWNLOADS, WORLD, literal};
+use super::script::{REFUSE_DOWNLOADS, literal};
 use super::shared::{Shared, skipped, tell};
 use super::tab::{Phase, Tab};
 use crate::cdp::Ignored;
+use crate::page::WORLD_NAME;
 
 /// How long a site gets to begin its answer. The next action needs the current tab, so that one gets longer.
 const ANSWER_PATIENCE: Duration = Duration::from_secs(3);
@@ -72,7 +73,7 @@ fn reload(shared: &Shared, session: &str) {
 
 /// Applies to the tab's next page, and to no later one.
 fn refuse_downloads(shared: &Arc<Shared>, target: &str, session: &str, had: &BTreeSet<String>) {
-    let script = json!({"source": format!("({REFUSE_DOWNLOADS})({})", literal(had)), "worldName": WORLD});
+    let script = json!({"source": format!("({REFUSE_DOWNLOADS})({})", literal(had)), "worldName": WORLD_NAME});
     let added = shared.connection().call::<Value>(Some(session), "Page.addScriptToEvaluateOnNewDocument", script);
     let (task, target, session) = (shared.clone(), target.to_owned(), session.to_owned());
     shared.spawn(async move {

@@ -73,8 +73,8 @@ pub(super) fn offer(shared: &Arc<Shared>, model: &mut Model, target: &str) -> Op
 
 /// Waits until a frame's document is fit to be used, and gives its HTTP status. It has no deadline of its own.
 pub(super) async fn ready(shared: &Shared, session: &str, frame: &str) -> Result<u16, Failure> {
-    let world = script::open_world(shared.connection(), session, frame).await?.execution_context_id;
-    let waiting = script::evaluate(shared.connection(), session, Some(world), &format!("({READY})({LOAD_GRACE_MS})"));
+    let world = script::open_world(shared.connection(), session, frame).await?;
+    let waiting = script::evaluate(shared.connection(), session, Some(&world), &format!("({READY})({LOAD_GRACE_MS})"));
     Ok(waiting.await?.value()?.unwrap_or_default())
 }
 
@@ -97,8 +97,9 @@ impl Job {
             return Ok(());
         }
 
-        let world = script::open_world(connection, &self.session, &self.frame).await?.execution_context_id;
-        let params = json!({"expression": *REPLAY, "contextId": world, "silent": true});
+        let world = script::open_world(connection, &self.session, &self.frame).await?;
+        let mut params = json!(world);
+        (params["expression"], params["silent"]) = (json!(*REPLAY), json!(true));
         let replay =
             connection.call::<Evaluated<Ignored>>(Some(&self.session), "Runtime.evaluate", params).await?.object()?;
         // The handle dies with its document, so from here on no other page can be given these values.

@@ -8,9 +8,7 @@ use serde_json::json;
 
 use super::shared::Failure;
 use crate::cdp::{Connection, Ignored, Reply};
-
-/// The isolated world of the recorder's scripts, which a page's own cannot see.
-pub(super) const WORLD: &str = "drover-state";
+use crate::page::WORLD_NAME;
 
 const MIRROR: &str = include_str!("js/mirror.js");
 
@@ -76,46 +74,58 @@ impl<T> Evaluated<T> {
     }
 }
 
+/// Drover's isolated world in one document, as the field that names it in a call.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(from = "Opened")]
+pub(super) enum World {
+    #[serde(rename = "contextId")]
+    Opened(i64),
+    /// As the actions know it. Unlike a number, it can never name another document's.
+    #[serde(rename = "uniqueContextId")]
+    Announced(String),
+}
+
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct World {
-    pub execution_context_id: i64,
+struct Opened {
+    execution_context_id: i64,
+}
+
+impl From<Opened> for World {
+    fn from(opened: Opened) -> Self {
+        Self::Opened(opened.execution_context_id)
+    }
 }
 
 pub(super) fn open_world(connection: &Connection, session: &str, frame: &str) -> Reply<World> {
-    connection.call(Some(session), "Page.createIsolatedWorld", json!({"frameId": frame, "worldName": WORLD}))
+    connection.call(Some(session), "Page.createIsolatedWorld", json!({"frameId": frame, "worldName": WORLD_NAME}))
 }
 
-/// Installs the recorder in a document that has none. Chrome skips the scripts for new documents when a cross-site
-/// frame sends its tab to the frame's own site.
+/// Installs the recorder in a document that may have none. Chrome skips the scripts for new documents when a cross-site
+/// frame sends its tab to the frame's own site, and puts them off in a page without scripts once a CDP client has left.
 pub(super) async fn ensure_recorder(connection: &Connection, session: &str, frame: &str) -> Result<(), Failure> {
-    let world = Some(open_world(connection, session, frame).await?.execution_context_id);
-    if evaluate(connection, session, world, "globalThis.droverState?.document === document").await?.value()?
-        != Some(true)
-    {
-        evaluate::<Ignored>(connection, session, world, &RECORDER).await?;
-    }
-    Ok(())
+    let world = open_world(connection, session, frame).await?;
+    evaluate::<Ignored>(connection, session, Some(&world), &RECORDER).await?.value().map(drop)
 }
 
 /// The value of `expression` in `world`, or in the top page's own world. A promise is awaited.
 pub(super) fn evaluate<T: DeserializeOwned>(
     connection: &Connection,
     session: &str,
-    world: Option<i64>,
+    world: Option<&World>,
     expression: &str,
 ) -> Reply<Evaluated<T>> {
     #[derive(Serialize)]
     #[serde(rename_all = "camelCase")]
     struct Params<'a> {
         expression: &'a str,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        context_id: Option<i64>,
+        #[serde(flatten)]
+        world: Option<&'a World>,
         return_by_value: bool,
         await_promise: bool,
         silent: bool,
     }
-    let params = Params { expression, context_id: world, return_by_value: true, await_promise: true, silent: true };
+    let params = Params { expression, world, return_by_value: true, await_promise: true, silent: true };
     connection.call(Some(session), "Runtime.evaluate", params)
 }
 

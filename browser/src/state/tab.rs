@@ -7,6 +7,7 @@ use tokio::time::Instant;
 
 use super::area::{Area, address};
 use super::format::{self, FrameState, History, Page, Place};
+use super::script::World;
 use super::storage::Areas;
 use crate::TabView;
 use crate::secrets::Texts;
@@ -84,7 +85,7 @@ pub(super) struct Document {
     /// A stub that no action can have reached.
     pub stub: bool,
     pub loaded: bool,
-    pub world: Option<i64>,
+    pub world: Option<World>,
     /// When the question that it has yet to answer was put.
     pub asked: Option<Instant>,
     pub state: Option<FrameState>,

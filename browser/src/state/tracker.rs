@@ -9,12 +9,13 @@ use tokio::time::Instant;
 
 use super::area::{self, Area, address};
 use super::model::{Model, Session};
-use super::script::{self, RECORDER, WORLD};
+use super::script::{self, RECORDER};
 use super::shared::{BROWSER_PATIENCE, Failure, Shared, answer, tell};
 use super::tab::{Document, Phase, Tab};
 use super::text::Text;
 use super::{replay, witness};
 use crate::cdp::{Ignored, Listener};
+use crate::page::WORLD_NAME;
 use crate::replies::Attached;
 
 #[derive(Deserialize)]
@@ -117,6 +118,7 @@ impl Tracker<'_> {
                 let areas: Vec<Area> = tab.documents().filter_map(|document| document.area.clone()).collect();
                 self.model.owed.extend(areas);
             }
+            "Page.domContentEventFired" => self.parsed()?,
             "Page.javascriptDialogClosed" => self.tab()?.dialog = false,
             "Page.downloadWillBegin" => self.tab()?.note_download(&parse::<PageEvent>(params)?.url),
             _ if method.starts_with("DOMStorage.") => self.storage_changed(params)?,
@@ -143,7 +145,7 @@ impl Tracker<'_> {
         }
         let _listener = listen(self.shared, &id);
         tell("Page.enable", json!({}));
-        let script = json!({"source": *RECORDER, "worldName": WORLD});
+        let script = json!({"source": *RECORDER, "worldName": WORLD_NAME});
         tell("Page.addScriptToEvaluateOnNewDocument", script);
         tell("DOMStorage.enable", json!({}));
         tell("Target.setAutoAttach", auto_attach("iframe"));
@@ -301,17 +303,24 @@ impl Tracker<'_> {
         let area = Area::of_document(&info.security_origin, &sites).filter(|_| !failed);
 
         let stub = tab.phase == Phase::Stubs;
-        let is_top_page = !stub && info.parent_id.is_none() && area.is_some();
+
         let document = Document { serial, session, url, site, area, failed, stub, ..Document::default() };
         tab.frame_mut(&info.id)?.document = Some(document);
         tab.navigated = true;
         tab.dialog &= info.parent_id.is_some();
-        if is_top_page {
-            let (connection, session) = (self.shared.connection().clone(), self.session.to_owned());
-            self.shared.spawn(async move { drop(script::ensure_recorder(&connection, &session, &info.id).await) });
-        }
         self.departed(gone);
         self.offer_held()
+    }
+
+    /// By now a top page has said that the recorder runs in it, or else it may not.
+    fn parsed(&mut self) -> Option<()> {
+        let target = self.model.sessions.get(self.session).filter(|it| it.tab == it.target)?.tab.clone();
+        self.tab()?.top().filter(|top| !top.stub && top.area.is_some())?;
+        if !self.shared.browser.is_recorded(&target) {
+            let (connection, session) = (self.shared.connection().clone(), self.session.to_owned());
+            self.shared.spawn(async move { drop(script::ensure_recorder(&connection, &session, &target).await) });
+        }
+        Some(())
     }
 
     /// What is held belongs to one address.

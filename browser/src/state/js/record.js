@@ -55,6 +55,7 @@ class PageRecorder {
   constructor() {
     this.#listen(window);
     this.hidden.watch(this.index);
+    if (window === top) Reflect.get(globalThis, "droverTell")?.("recording");
   }
 
   /**
