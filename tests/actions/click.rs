@@ -11,6 +11,7 @@ scenarios![
     a_miss_never_reaches_the_page,
     a_frame_that_slides_under_the_pointer_gets_no_press,
     a_button_that_a_blur_moves_or_replaces_still_gets_its_click,
+    what_the_last_event_of_an_input_queues_is_part_of_its_action,
     odd_shapes_are_hit,
     buttons_counts_and_modifiers_arrive,
     a_hostile_page_changes_nothing,
@@ -102,6 +103,19 @@ async fn a_button_that_a_blur_moves_or_replaces_still_gets_its_click(rig: &Rig) 
     rig.show("<button onpointerdown='log.push(1); menu.hidden = false'>Menu</button><div id=menu hidden style=position:fixed;inset:0></div>").await;
     rig.click("button").await;
     assert_eq!(rig.log().await, json!([1]));
+}
+
+async fn what_the_last_event_of_an_input_queues_is_part_of_its_action(rig: &Rig) {
+    rig.show(
+        "<button id=once onclick=\"setTimeout(() => location.hash = id)\">Once</button>
+        <button id=twice ondblclick=\"setTimeout(() => location.hash = id)\">Twice</button>
+        <input id=field oninput=\"setTimeout(() => value = 'other')\">",
+    )
+    .await;
+    assert_eq!(rig.click("#once").await["navigated"]["url"], rig.site.url("/#once"));
+    let twice = rig.ok(json!({"action": "click", "selector": "#twice", "count": 2})).await;
+    assert_eq!(twice["effects"]["navigated"]["url"], rig.site.url("/#twice"), "{twice}");
+    rig.refused(json!({"action": "fill", "selector": "#field", "value": "mine"}), "invalid_value").await;
 }
 
 async fn odd_shapes_are_hit(rig: &Rig) {

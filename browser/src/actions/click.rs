@@ -4,10 +4,11 @@ use std::sync::atomic::{AtomicU8, Ordering};
 
 use drover_schemas::action::{ActionCode, Button, Click, Hover, Modifier, Place, Point};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::context::Page;
 use super::fence::Fence;
+use super::input::Inquiry;
 use super::keyboard::Held;
 use super::locate::{Locator, Setback, Try, disarm_on_drop};
 use super::mouse;
@@ -107,8 +108,10 @@ impl Stroke<'_> {
         let Aim { point, world, opaque, own_guard, _outer_guards } = aim(locator, aimer, Some(gesture)).await?;
         let fence = if self.clicks > 0 && !opaque { Some(Fence::around(page, &world).await) } else { None };
         let sent = page.run.browser.model().tick();
-        self.send(page, point).await?;
-        let ended = page.after_input::<Ended>(&world, sent, "verdict", json!([])).await?;
+        // A frame takes its events out of the guard's sight, and modifiers are released after the last click.
+        let strokes = if opaque || !self.modifiers.is_empty() { 0 } else { self.clicks };
+        let inquiry = Inquiry { world: &world, helper: "verdict", strokes, argument: Value::Null };
+        let ended = page.send_guarded::<Ended>(self.send(page, point), sent, inquiry).await?;
         own_guard.cancel();
         let Some(Ended { verdict, closing }) = ended else { return Ok(page.require_hit(locator, &world, sent)?) };
         page.follow_closing(closing).await;

@@ -14,6 +14,7 @@ use tokio::time::Instant;
 
 use super::click::Stroke;
 use super::context::Page;
+use super::input::Inquiry;
 use super::keyboard::Held;
 use super::keys::Key;
 use super::locate::{Answer, Locator, Setback, Try, disarm_on_drop};
@@ -62,12 +63,17 @@ async fn try_fill(locator: &Locator<'_>, value: &str) -> Try<Done> {
         page.run.browser.model().secrets.typed.add(value);
     }
     page.run.acting();
-    match send {
-        Entry::Text => drop(page.send(InsertTextParams::new(&expected)).await?),
-        Entry::Delete => Held::new(page, Vec::from_iter(Key::named("Delete"))).release().await?,
-        Entry::Nothing => {}
-    }
-    let answer = page.after_input::<Answer<ReadBack>>(&world, sent, "endFill", json!([expected])).await?;
+    let input = async {
+        match send {
+            Entry::Text => drop(page.send(InsertTextParams::new(&expected)).await?),
+            Entry::Delete => Held::new(page, Vec::from_iter(Key::named("Delete"))).release().await?,
+            Entry::Nothing => {}
+        }
+        Ok(())
+    };
+    let strokes = matches!(send, Entry::Text).into();
+    let inquiry = Inquiry { world: &world, helper: "endFill", strokes, argument: json!(expected) };
+    let answer = page.send_guarded::<Answer<ReadBack>>(input, sent, inquiry).await?;
     guard.cancel();
     let read_back = match answer {
         None => page.require_hit(locator, &world, sent).map(|()| ReadBack::Kept)?,

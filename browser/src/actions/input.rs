@@ -6,15 +6,19 @@ use drover_schemas::action::ActionCode;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use tokio::time::timeout;
 
 use super::context::Page;
 use super::locate::Locator;
 use super::outcome::Outcome;
 use crate::model::{Moment, Progress};
-use crate::page::World;
+use crate::page::{Call, Evaluated, World, unless_gone};
 
 /// How long a tab that has asked to close may take to do so. It can still refuse, by `beforeunload`.
 const CLOSING: Duration = Duration::from_secs(5);
+
+/// How long after Chrome has acknowledged input its guard usually takes to answer. This decides nothing but a call.
+const LAST_STROKE: Duration = Duration::from_millis(3);
 
 #[derive(Deserialize)]
 struct Focus {
@@ -23,20 +27,43 @@ struct Focus {
     closing: bool,
 }
 
+/// The call that asks a guard what came of its input. The helper's first argument is `strokes`.
+pub(super) struct Inquiry<'a> {
+    pub world: &'a World,
+    pub helper: &'a str,
+    /// How many releases or insertions the guard should see. If that is known, the call travels with the input and waits
+    /// for them in the page, which saves a round trip. With 0 it follows the input.
+    pub strokes: u8,
+    pub argument: Value,
+}
+
 impl Page<'_> {
-    /// Calls a helper after input that was `sent` to a guarded element. `None` means that its document is gone, or going.
-    pub async fn after_input<T: DeserializeOwned>(
+    /// Sends input to a guarded element, and asks what came of it. `None` means that its document is gone, or going.
+    pub async fn send_guarded<T: DeserializeOwned>(
         &self,
-        world: &World,
+        input: impl Future<Output = Outcome<()>>,
         sent: Moment,
-        helper: &str,
-        arguments: Value,
+        Inquiry { world, helper, strokes, argument }: Inquiry<'_>,
     ) -> Outcome<Option<T>> {
+        let ask = || world.start(self.connection(), helper, json!([strokes, argument]), Call::ForValue);
+        let early = (strokes > 0).then(ask);
+        input.await?;
+        let mut answer = early.unwrap_or_else(ask);
+        let answer = async {
+            if let Ok(answer) = timeout(LAST_STROKE, &mut answer).await {
+                return answer;
+            }
+            // Chrome has delivered all of the input, so a stroke that the guard has not seen went elsewhere.
+            if strokes > 0 {
+                world.start(self.connection(), "allSent", json!([]), Call::ForValue);
+            }
+            answer.await
+        };
         // Chrome holds calls back while a navigation is under way.
         let leaving = self.until(|tab| (tab.hit_at > sent && tab.frame(&world.frame)?.is_leaving()).then_some(()));
         tokio::select! {
             biased;
-            answer = world.call(self.connection(), helper, arguments) => Ok(answer?),
+            answer = answer => Ok(unless_gone(answer.and_then(Evaluated::value))?),
             leaving = leaving => leaving.map(|()| None),
         }
     }
@@ -79,7 +106,7 @@ impl Page<'_> {
     pub async fn follow_closing(&self, closing: bool) {
         if closing {
             let closed = self.run.browser.until(|model| model.tab(&self.target).is_none().then_some(()));
-            let _ = tokio::time::timeout(CLOSING, closed).await;
+            let _ = timeout(CLOSING, closed).await;
         }
     }
 }

@@ -113,14 +113,18 @@ pub(super) async fn travel(run: &Run<'_>, by: isize, until: WaitUntil) -> Outcom
     if entry.url.starts_with("http") {
         allowed(run, &entry.url)?;
     }
-    let (since, _stop) = depart(&page).await?;
+    let (since, _stop) = set_out(&page);
     page.send(NavigateToHistoryEntryParams::new(entry.id)).await?;
     follow(&page, since, until).await
 }
 
-/// Begins a navigation. If the action ends before that commits, the guard stops it: it would hold up later actions.
 async fn depart(page: &Page<'_>) -> Outcome<(Moment, Undo)> {
     super::hang::let_go(page).await?;
+    Ok(set_out(page))
+}
+
+/// Begins a navigation. If the action ends before that commits, the guard stops it: it would hold up later actions.
+fn set_out(page: &Page<'_>) -> (Moment, Undo) {
     page.run.acting();
     page.run.waiting_for("the site to answer, or for the page before it to let go");
     let (core, target) = (page.run.browser.core.clone(), page.target.clone());
@@ -135,7 +139,7 @@ async fn depart(page: &Page<'_>) -> Outcome<(Moment, Undo)> {
             core.connection.send(Some(&tab.session), StopLoadingParams {});
         }
     });
-    Ok((since, stop))
+    (since, stop)
 }
 
 /// Follows a navigation whose command does not tell how it went.

@@ -27,6 +27,13 @@ const FRAME_PATIENCE: Duration = Duration::from_secs(10);
 const SILENT_FRAME: &str = "(a frame that does not answer)";
 
 #[derive(Deserialize)]
+struct Selection {
+    selected: Selected,
+    /// That of the element's own document.
+    title: String,
+}
+
+#[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 enum Selected {
     Text(String),
@@ -74,9 +81,13 @@ impl<'a> Reader<'a> {
     }
 }
 
+fn url_of(page: &Page<'_>) -> String {
+    page.with(|tab| tab.main.url.clone()).unwrap_or_default()
+}
+
 async fn heading(page: &Page<'_>) -> Outcome<(String, String)> {
     let title = page.read("title", json!([])).await?;
-    Ok((page.with(|tab| tab.main.url.clone()).unwrap_or_default(), title))
+    Ok((url_of(page), title))
 }
 
 pub(super) async fn content(page: &Page<'_>, request: &Content) -> Outcome {
@@ -84,12 +95,13 @@ pub(super) async fn content(page: &Page<'_>, request: &Content) -> Outcome {
     let (content, (url, title)) = match &request.selector {
         None => tokio::try_join!(reader.whole_page(), heading(page))?,
         Some(selector) => {
-            let (world, selected) = Locator::new(page, selector)?.perform("content", json!(request.format)).await?;
+            let (world, Selection { selected, title }) =
+                Locator::new(page, selector)?.perform("content", json!(request.format)).await?;
             let content = match selected {
                 Selected::Text(text) => reader.with_frames(&world, text).await?,
                 Selected::Frame(handle) => reader.frame(&world, handle).await?,
             };
-            (content, heading(page).await?)
+            (content, if world.frame == page.target { (url_of(page), title) } else { heading(page).await? })
         }
     };
     Done::new(format!("Read {}", shorten(&url, 200))).with(json!({"content": content, "url": url, "title": title}))

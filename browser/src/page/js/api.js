@@ -80,8 +80,12 @@ const ON_ELEMENT = {
     const checked = stateOf(control, "checked") ?? "false";
     return { checked: checked === "mixed" ? null : checked === "true", radio: roleOf(control).endsWith("radio") };
   },
-  content: (element, format) =>
-    isFrame(element) ? { frame: handleRegistry.numberOf(element) } : { text: contentOf(element, format, null) },
+  content: (element, format) => ({
+    selected: isFrame(element)
+      ? { frame: handleRegistry.numberOf(element) }
+      : { text: contentOf(element, format, null) },
+    title: document.title,
+  }),
   corners: cornersOf,
   fileInput: fileInputFor,
   fill: beginFill,
@@ -138,12 +142,18 @@ const droverHelpers = {
    */
   spotsOutside: (handle, spots) => attempted(() => ready(spots.map((spot) => spotOutside(frameAt(handle), spot)))),
 
-  /** @param {string} expected */
-  endFill: (expected) => attempted(async () => ready(await endFill(expected))),
+  /**
+   * @param {number} strokes
+   * @param {string} expected
+   */
+  endFill: (strokes, expected) => attempted(async () => ready(await endFill(strokes, expected))),
 
-  /** Ends a gesture. By the time it resolves, the page has asked for whatever the input makes it ask for. */
-  async verdict() {
-    const guard = disarmGuard();
+  /**
+   * Ends a gesture. By the time it resolves, the page has asked for whatever the input makes it ask for.
+   * @param {number} strokes
+   */
+  async verdict(strokes) {
+    const guard = await endGuard(strokes);
     if (guard && guard.verdict !== "hit") await untilStill(guard.target);
     else await nextTask();
     return { verdict: guard?.verdict ?? "unseen", closing: window.top?.closed ?? false };
@@ -180,6 +190,7 @@ const droverHelpers = {
     for (let id = setTimeout(() => {}); id > 0; id--) clearTimeout(id);
   },
 
+  allSent: () => inputGuard?.giveUp(),
   changed: () => nextChange,
   deliverCookies,
   disarm: () => disarmGuard()?.verdict === "missed",

@@ -170,11 +170,12 @@ function isReformatted(wanted, kept) {
 
 /**
  * Reads a field back, once the page has had its say.
+ * @param {number} strokes
  * @param {string} expected
  * @returns {Promise<"kept" | "reformatted" | "missed">}
  */
-async function endFill(expected) {
-  const guard = disarmGuard();
+async function endFill(strokes, expected) {
+  const guard = await endGuard(strokes);
   await nextTask();
   const field = guard?.target?.isConnected ? guard.target : guard?.findAgain();
   // A field may be done with once it is full, as that of a one-time code is.

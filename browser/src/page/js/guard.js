@@ -35,6 +35,10 @@ class InputGuard {
   /** The target was still in place once the page had handled the press, so it was not the press that it answered. */
   #steady = false;
   #released = false;
+  /** The releases or insertions so far. */
+  #strokes = 0;
+  /** @type {{ strokes: number, resolve: () => void } | undefined} */
+  #wait;
 
   /**
    * @param {Gesture} gesture
@@ -57,6 +61,7 @@ class InputGuard {
       if (type !== "beforeinput") return;
       this.#decide(event);
       if (this.verdict !== "hit") swallow(event);
+      this.#count();
     } else if (type === "focusout") {
       this.pressHandled();
     } else if (PRESS_EVENTS.includes(type)) {
@@ -64,6 +69,20 @@ class InputGuard {
       if (type === "pointerup") this.#release(event);
       if (this.verdict !== "hit") swallow(event);
     }
+  }
+
+  /**
+   * Resolves once the page has handled input that is on its way, or `giveUp` says that no more will come.
+   * @param {number} strokes How many releases or insertions that input has.
+   */
+  async handled(strokes) {
+    if (this.#strokes < strokes)
+      await new Promise((resolve) => (this.#wait = { strokes, resolve: () => resolve(null) }));
+    await nextTask();
+  }
+
+  giveUp() {
+    this.#wait?.resolve();
   }
 
   pressHandled() {
@@ -93,6 +112,11 @@ class InputGuard {
       if (now && isVisible(now) && (now !== this.target || !this.#isAtPoint(now))) this.verdict = "slipped";
     }
     this.#released = true;
+    if (this.verdict !== "unseen") this.#count();
+  }
+
+  #count() {
+    if (++this.#strokes === this.#wait?.strokes) this.#wait.resolve();
   }
 
   /** @param {Element | null} element */
@@ -143,6 +167,7 @@ function listenForInput() {
 /** @param {InputGuard} guard */
 function armGuard(guard) {
   listenForInput();
+  disarmGuard();
   inputGuard = guard;
   if (guard.target && isOpaque(guard.target)) guard.verdict = "hit";
 }
@@ -155,5 +180,17 @@ function isOpaque(element) {
 function disarmGuard() {
   const guard = inputGuard;
   inputGuard = null;
+  guard?.giveUp();
+  return guard;
+}
+
+/**
+ * Takes the guard away once its input is over.
+ * @param {number} strokes As for `InputGuard.handled`. With none, the input is over already.
+ */
+async function endGuard(strokes) {
+  const guard = inputGuard;
+  if (strokes > 0) await guard?.handled(strokes);
+  if (inputGuard === guard) disarmGuard();
   return guard;
 }
