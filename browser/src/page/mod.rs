@@ -3,9 +3,12 @@
 //! Each document gets them before its own first script, in an isolated world: the DOM is shared, but the page's
 //! content security policy, globals and patched built-ins are not.
 
+mod compact;
 mod refs;
 mod remote;
 pub(crate) mod selector;
+
+use std::sync::LazyLock;
 
 use chromiumoxide::cdp::browser_protocol::page::{AddScriptToEvaluateOnNewDocumentParams, CreateIsolatedWorldParams};
 use chromiumoxide::cdp::js_protocol::runtime::{AddBindingParams, CallArgument, CallFunctionOnParams, EvaluateParams};
@@ -13,6 +16,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+pub(crate) use compact::compact;
 pub(crate) use refs::Refs;
 pub(crate) use remote::{Evaluated, Exception, Remote};
 
@@ -21,7 +25,9 @@ use crate::cdp::{CdpError, Connection, Ignored, Reply};
 /// The recorder shares it: each world costs a page about a millisecond.
 pub(crate) const WORLD_NAME: &str = "drover-world";
 
-const HELPERS: &str = concat!(
+static HELPERS: LazyLock<String> = LazyLock::new(|| compact(SOURCE));
+
+const SOURCE: &str = concat!(
     "(() => {\"use strict\"; if (Object.hasOwn(globalThis, \"droverHelpers\")) return;\n",
     include_str!("js/dom.js"),
     include_str!("js/cookies.js"),
@@ -45,7 +51,7 @@ pub(crate) fn install(connection: &Connection, session: &str) {
     let world_name = Some(WORLD_NAME.to_owned());
     let binding = AddBindingParams { execution_context_name: world_name.clone(), name: "droverTell".into() };
     connection.send(Some(session), binding);
-    let script = AddScriptToEvaluateOnNewDocumentParams::new(HELPERS);
+    let script = AddScriptToEvaluateOnNewDocumentParams::new(&*HELPERS);
     connection.send(
         Some(session),
         AddScriptToEvaluateOnNewDocumentParams { world_name, run_immediately: Some(true), ..script },
@@ -107,7 +113,7 @@ impl World {
         if answer.as_ref().is_err_and(|error| error.is_undefined_name("droverHelpers")) {
             // Chrome can make the world and leave it empty, as when a tab moves into the process of its own frame.
             let install =
-                EvaluateParams { unique_context_id: Some(self.unique_id.clone()), ..EvaluateParams::new(HELPERS) };
+                EvaluateParams { unique_context_id: Some(self.unique_id.clone()), ..EvaluateParams::new(&*HELPERS) };
             connection.send(Some(&self.session), install);
             answer = self.start(connection, helper, &arguments, Call::ForValue).await.and_then(Evaluated::value);
         }

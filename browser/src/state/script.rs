@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::shared::Failure;
 use crate::cdp::{Connection, Ignored, Reply};
-use crate::page::WORLD_NAME;
+use crate::page::{WORLD_NAME, compact};
 
 const MIRROR: &str = include_str!("js/mirror.js");
 
@@ -29,7 +29,7 @@ pub(super) static RECORDER: LazyLock<String> = LazyLock::new(|| {
     format!(
         "if (globalThis.droverState?.document !== document) (() => {{ {} \
          Object.assign(globalThis, {{ FieldIndex, FieldOwners, HiddenInputs, droverState: new PageRecorder() }}); }})();",
-        files.concat()
+        compact(&files.concat())
     )
 });
 
