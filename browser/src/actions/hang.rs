@@ -7,20 +7,25 @@ use chromiumoxide::cdp::browser_protocol::emulation::SetScriptExecutionDisabledP
 use chromiumoxide::cdp::js_protocol::runtime::{EvaluateParams, TerminateExecutionParams};
 use drover_schemas::action::{Action, ActionCode, Wait};
 use serde_json::json;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use super::context::{Page, Run};
+use super::navigate::is_navigation;
 use super::outcome::{Failure, Outcome};
-use crate::Undo;
+
 use crate::browser::Core;
-use crate::cdp::{Connection, Ignored};
+use crate::cdp::{Connection, Ignored, Reply};
 use crate::model::SessionKind;
+use crate::{Browser, Undo};
 
 /// How long the caller's own script may go on after its action has ended.
 const OWN_SCRIPT: Duration = Duration::from_millis(100);
 
 /// How much longer a page may stay busy after it has cost an action. Stopping a script that is only slow breaks a page.
 const PAGE_SCRIPT: Duration = Duration::from_secs(3);
+
+/// For how long an answer shows that a page is not hung.
+const FRESH: Duration = Duration::from_millis(10);
 
 /// The failure of an action that got no answer from its page.
 pub(super) fn explain(run: &Run<'_>) -> Failure {
@@ -77,7 +82,7 @@ struct Watch {
 impl Watch {
     /// Tells whether it had to stop a script.
     async fn stop_if_busy(&self, session: &str, patience: Duration) -> bool {
-        if answers(&self.core.connection, session, patience).await {
+        if timeout(patience, knock(&self.core.connection, session)).await.is_ok() {
             return false;
         }
         let model = self.core.model.lock();
@@ -91,8 +96,20 @@ impl Watch {
     }
 }
 
-async fn answers(connection: &Connection, session: &str, patience: Duration) -> bool {
-    timeout(patience, connection.send(Some(session), EvaluateParams::new("0"))).await.is_ok()
+/// A page that is not busy answers at once.
+fn knock(connection: &Connection, session: &str) -> Reply<Ignored> {
+    connection.send(Some(session), EvaluateParams::new("0"))
+}
+
+impl Browser {
+    /// Begins what `action` would do first and changes nothing, so that it is done while the caller gets ready.
+    pub fn expect(&self, action: &Action) {
+        let model = &mut *self.model();
+        if let Some(index) = model.current_index().filter(|_| is_navigation(action)) {
+            let (now, tab) = (model.tick(), &mut model.tabs[index]);
+            tab.knock = Some((now, Instant::now(), knock(self.connection(), &tab.session)));
+        }
+    }
 }
 
 fn stop_script(connection: &Connection, session: &str) {
@@ -105,7 +122,15 @@ fn stop_script(connection: &Connection, session: &str) {
 pub(super) async fn let_go(page: &Page<'_>) -> Outcome<()> {
     let (connection, session) = (page.connection().clone(), page.session.clone());
     let may_hang = page.with(|tab| tab.main.committed_at > 0 && !tab.crashed && !tab.main.is_leaving());
-    if may_hang != Some(true) || answers(&connection, &session, PAGE_SCRIPT).await {
+
+    if may_hang != Some(true) {
+        return Ok(());
+    }
+    let reply = match page.with(|tab| tab.knock.take()).flatten() {
+        Some((moment, at, reply)) if moment > page.run.earlier && at.elapsed() < FRESH => reply,
+        _ => knock(&connection, &session),
+    };
+    if timeout(PAGE_SCRIPT, reply).await.is_ok() {
         return Ok(());
     }
     // Like the next command, this one interrupts a running script.

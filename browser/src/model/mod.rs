@@ -13,13 +13,14 @@ use std::collections::{HashMap, VecDeque};
 use drover_schemas::Settings;
 use drover_schemas::action::{DialogInfo, Point, TabInfo};
 use serde_json::Value;
+use tokio::time::Instant;
 
 pub(crate) use frames::{Fetched, Frame, Navigation, Progress};
 pub use outside::Binding;
 pub(crate) use outside::discover;
 pub(crate) use targets::{Attached, auto_attach};
 
-use crate::cdp::Listener;
+use crate::cdp::{Ignored, Listener, Reply};
 use crate::downloads::Download;
 use crate::page::World;
 use crate::secrets::Secrets;
@@ -118,6 +119,8 @@ pub(crate) struct Tab {
     /// How many documents its frames have had.
     pub worlds_made: u64,
     pub console_calls: u64,
+    /// A call that was made ahead of a navigation, to see whether the page is hung, and when by both clocks.
+    pub knock: Option<(Moment, Instant, Reply<Ignored>)>,
 }
 
 #[derive(Default)]

@@ -221,6 +221,11 @@ impl Task {
         if letter.is_repeatable() {
             return Ok(true);
         }
+        if let (SessionCommand::Actions(batch), Some(Ok(browser))) =
+            (&letter.command, self.live.as_ref().map(Live::browser))
+        {
+            batch.actions.first().inspect(|step| browser.expect(&step.action));
+        }
         Ok(self.worker.fleet.redis.begin(&self.lease, &letter.call.op, letter.command.acts()).await?)
     }
 
