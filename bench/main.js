@@ -3,9 +3,10 @@
 import { readdirSync } from "node:fs";
 import { cpus, loadavg, totalmem } from "node:os";
 import { parseArgs } from "node:util";
-import { chromeVersion, findChrome } from "./lib/chrome.js";
+import { chromeVersion } from "./lib/chrome.js";
 import { measure } from "./lib/measure.js";
 import { report } from "./lib/report.js";
+import { SETUP_OPTIONS, setupOf } from "./lib/setup.js";
 
 const USAGE = `Usage: bench/run [FILTER...] [options]
 
@@ -21,13 +22,10 @@ Runs the cases whose names hold one of the filters, or all of them.
 const { values: flags, positionals: filters } = parseArgs({
   allowPositionals: true,
   options: {
-    chrome: { type: "string" },
-    drover: { type: "string", default: `${process.env.CARGO_TARGET_DIR ?? "target"}/release/drover` },
-    help: { type: "boolean" },
+    ...SETUP_OPTIONS,
     list: { type: "boolean" },
     quick: { type: "boolean" },
     rounds: { type: "string" },
-    smoke: { type: "boolean", default: false },
   },
 });
 
@@ -54,7 +52,7 @@ async function loadCases() {
 
 /** @param {import("./lib/measure.js").Case[]} cases */
 async function run(cases) {
-  const setup = { drover: flags.drover, chrome: flags.chrome ?? findChrome(), smoke: flags.smoke };
+  const setup = setupOf(flags);
   const machine = `${cpus().length} × ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB`;
   console.log(`${machine}, load ${loadavg()[0].toFixed(1)}. ${chromeVersion(setup.chrome)}. Node ${process.version}.`);
   /** @type {Map<string, import("./lib/measure.js").Outcome>} */

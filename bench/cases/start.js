@@ -1,7 +1,7 @@
 // From nothing to a loaded page in a browser of its own.
 
 import assert from "node:assert/strict";
-import { BARE_ARGS, TUNED_ARGS } from "../lib/chrome.js";
+
 import { bothDoors } from "../lib/fleet.js";
 import { fasterThan } from "../lib/targets.js";
 
@@ -14,10 +14,10 @@ import { fasterThan } from "../lib/targets.js";
 function contenders(trial) {
   /** @param {import("../lib/stage.js").Stage} stage @param {Start} start */
   const using = async (stage, start) => trial(start, await stage.site.url("/login"), stage);
-  /** @param {string[]} flags @returns {import("../lib/measure.js").Contender} */
-  const bare = (flags) => (stage) =>
+  /** @param {boolean} tuned @returns {import("../lib/measure.js").Contender} */
+  const bare = (tuned) => (stage) =>
     using(stage, async (url) => {
-      const tab = await stage.bareCdp(flags);
+      const tab = await stage.bareCdp(tuned);
       await tab.goto(url);
       return { title: () => tab.evaluate("document.title"), close: () => tab.close() };
     });
@@ -42,8 +42,8 @@ function contenders(trial) {
         await page.goto(url);
         return { title: () => page.title(), close: () => page.browser().close() };
       }),
-    "bare CDP": bare(BARE_ARGS),
-    "bare CDP, Drover's flags": bare(TUNED_ARGS),
+    "bare CDP": bare(false),
+    "bare CDP, Drover's flags": bare(true),
   };
 }
 

@@ -15,7 +15,10 @@ export class BareCdp {
   /** @param {string} chrome @param {string} profile @param {string[]} flags */
   constructor(chrome, profile, flags) {
     const args = [...flags, "--remote-debugging-pipe", `--user-data-dir=${profile}`];
-    this.#chrome = spawn(chrome, args, { stdio: ["ignore", "ignore", "ignore", "pipe", "pipe"] });
+    this.#chrome = spawn(chrome, args, {
+      env: { ...process.env, TZ: "UTC" },
+      stdio: ["ignore", "ignore", "ignore", "pipe", "pipe"],
+    });
     this.#ended = once(this.#chrome, "exit");
     let partial = "";
     /** @type {import("node:stream").Readable} */ (this.#chrome.stdio[4]).setEncoding("utf8").on("data", (chunk) => {
@@ -79,7 +82,7 @@ export class BareCdp {
   }
 
   async close() {
-    this.#chrome.kill();
+    this.#chrome.kill("SIGKILL");
     await this.#ended;
   }
 }

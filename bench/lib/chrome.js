@@ -3,6 +3,7 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, realpathSync } from "node:fs";
 import { delimiter, join } from "node:path";
+import { commandLine, processes } from "./usage.js";
 
 export const VIEWPORT = { width: 1280, height: 720 };
 
@@ -16,14 +17,22 @@ export const BARE_ARGS = [
   "--enable-features=CDPScreenshotNewSurface",
 ];
 
-/** The same, with those of Drover's flags that make pages load faster. */
-export const TUNED_ARGS = [
-  ...BARE_ARGS,
-  "--enable-features=CDPScreenshotNewSurface,NetworkServiceInProcess2",
-  "--disable-features=RenderDocument,PaintHolding",
-  "--disable-back-forward-cache",
-  "--in-process-gpu",
-];
+/** The flags by which a Chrome is tied to its jail. */
+const JAILED = /^--(remote-debugging-pipe|user-data-dir|proxy-|host-resolver-rules|enable-logging)/;
+
+/**
+ * The flags that a fleet gives its Chromes, for one that has no jail and no sandbox.
+ * @param {import("./fleet.js").Fleet} fleet
+ */
+export async function flagsOf(fleet) {
+  const session = await fleet.create("NATS");
+  const lines = processes(fleet, "jails").map(({ pid }) => commandLine(pid));
+  await session.command("release");
+  const line = lines.find((args) => args.includes("--remote-debugging-pipe"));
+  if (!line) throw new Error("the fleet runs no Chrome");
+  const own = line.slice(line.indexOf("jail-init")).filter((arg) => arg.startsWith("--") && !JAILED.test(arg));
+  return [...PEER_ARGS, ...own];
+}
 
 /** Prefers Debian's binary to its wrapper script, as Drover does. */
 export function findChrome() {

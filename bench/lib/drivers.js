@@ -2,7 +2,7 @@
 
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { BARE_ARGS, TUNED_ARGS } from "./chrome.js";
+
 import { sessionAt } from "./fleet.js";
 
 /**
@@ -114,9 +114,9 @@ async function agentBrowser(stage, url) {
   };
 }
 
-/** @param {string[]} flags @returns {Opener} */
-const bareCdp = (flags) => async (stage, url) => {
-  const tab = await stage.bareCdp(flags);
+/** @param {boolean} tuned @returns {Opener} */
+const bareCdp = (tuned) => async (stage, url) => {
+  const tab = await stage.bareCdp(tuned);
   await tab.goto(url);
   return {
     perform: oneByOne({
@@ -138,8 +138,8 @@ const OPENERS = {
   Playwright: playwright,
   Puppeteer: puppeteer,
   "agent-browser": agentBrowser,
-  "bare CDP": bareCdp(BARE_ARGS),
-  "bare CDP, Drover's flags": bareCdp(TUNED_ARGS),
+  "bare CDP": bareCdp(false),
+  "bare CDP, Drover's flags": bareCdp(true),
 };
 
 /**

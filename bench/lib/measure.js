@@ -81,7 +81,7 @@ async function attempt(row, work) {
 }
 
 /** Waits, for up to 3 s, until the last turn's clean-up and the refill of Drover's warm pool are over. */
-async function quiet() {
+export async function quiet() {
   const busyTicks = () => {
     const [user, nice, system] = readFileSync("/proc/stat", "latin1").split(/\s+/, 4).slice(1).map(Number);
     return user + nice + system;

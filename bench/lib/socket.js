@@ -4,15 +4,14 @@ import { spawn } from "node:child_process";
 import { EventEmitter, once } from "node:events";
 import { createInterface } from "node:readline";
 import WebSocket from "ws";
-import { TUNED_ARGS } from "./chrome.js";
 
 export class ListeningChrome {
   #chrome;
   #ended;
 
-  /** @param {string} chrome @param {string} profile */
-  constructor(chrome, profile) {
-    const args = [...TUNED_ARGS, "--remote-debugging-port=0", `--user-data-dir=${profile}`, "about:blank"];
+  /** @param {string} chrome @param {string} profile @param {string[]} flags */
+  constructor(chrome, profile, flags) {
+    const args = [...flags, "--remote-debugging-port=0", `--user-data-dir=${profile}`, "about:blank"];
     this.#chrome = spawn(chrome, args, { stdio: ["ignore", "ignore", "pipe"] });
     this.#ended = once(this.#chrome, "exit");
   }

@@ -7,7 +7,7 @@ import { chromium } from "playwright-core";
 import puppeteer from "puppeteer-core";
 import { AgentBrowser } from "./agent-browser.js";
 import { BareCdp } from "./cdp.js";
-import { BARE_ARGS, PEER_ARGS, VIEWPORT } from "./chrome.js";
+import { BARE_ARGS, flagsOf, PEER_ARGS, VIEWPORT } from "./chrome.js";
 import { Distance } from "./distance.js";
 import { Fleet } from "./fleet.js";
 import { Site } from "./site.js";
@@ -22,6 +22,8 @@ export class Stage {
   #cleanUps = [];
   /** @type {Promise<Fleet> | undefined} */
   #fleet;
+  /** @type {Promise<string[]> | undefined} */
+  #tuned;
   #folder = mkdtempSync(join(tmpdir(), "drover-bench-"));
   #setup;
   #flags;
@@ -88,13 +90,15 @@ export class Stage {
     return this.#own(new AgentBrowser(this.#setup.chrome, this.#subfolder()));
   }
 
-  bareCdp(flags = BARE_ARGS) {
+  /** @param {boolean} tuned With Drover's flags, in place of a stock Chrome's. */
+  async bareCdp(tuned = false) {
+    const flags = tuned ? await this.#tunedFlags() : BARE_ARGS;
     return this.#own(new BareCdp(this.#setup.chrome, this.#subfolder(), flags)).ready();
   }
 
   /** The WebSocket of a Chrome that nothing else is attached to. */
-  chromeSocket() {
-    return this.#own(new ListeningChrome(this.#setup.chrome, this.#subfolder())).url();
+  async chromeSocket() {
+    return this.#own(new ListeningChrome(this.#setup.chrome, this.#subfolder(), await this.#tunedFlags())).url();
   }
 
   async close() {
@@ -109,6 +113,10 @@ export class Stage {
   /** @param {string} url */
   async #reach(url) {
     return this.#distanceMs ? this.#own(new Distance(url, this.#distanceMs)).url() : url;
+  }
+
+  #tunedFlags() {
+    return (this.#tuned ??= this.fleet().then(flagsOf));
   }
 
   #subfolder() {

@@ -5,7 +5,7 @@ import { readFileSync, readdirSync } from "node:fs";
 import { promisify } from "node:util";
 
 /**
- * @typedef {import("../../lib/fleet.js").Fleet} Fleet
+ * @typedef {import("./fleet.js").Fleet} Fleet
  * @typedef {"dispatcher" | "workers" | "jails" | "Chrome" | "Redis" | "NATS"} Role
  * @typedef {{ pid: number, parent: number, role?: Role, ms: number, reapedMs: number }} Process
  */
@@ -35,6 +35,9 @@ function unlessGone(read) {
 /** @param {number | string} pid @param {string} file */
 const proc = (pid, file) => unlessGone(() => readFileSync(`/proc/${pid}/${file}`, "latin1")) ?? "";
 
+/** @param {number} pid */
+export const commandLine = (pid) => proc(pid, "cmdline").split("\0");
+
 /** @param {number[]} numbers */
 export const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 
@@ -51,7 +54,7 @@ export function processes(fleet, role) {
   for (const { pid } of family) family.push(...all.filter(({ parent }) => parent === pid));
   return family
     .map((member) => {
-      const command = proc(member.pid, "cmdline").replaceAll("\0", " ");
+      const command = commandLine(member.pid).join(" ");
       return { ...member, role: SIGNS.find(([sign]) => sign.test(command))?.[1] };
     })
     .filter((member) => !role || member.role === role);

@@ -2,7 +2,7 @@
 
 import { statSync } from "node:fs";
 import { figure } from "../lib/report.js";
-import { costOf, filesIn, redisInfo, sum } from "./lib/usage.js";
+import { costOf, filesIn, redisInfo, sum } from "../lib/usage.js";
 import { many, signIn } from "./lib/work.js";
 
 /** @type {import("./main.js").Benchmark} */

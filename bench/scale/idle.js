@@ -2,7 +2,7 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { figure } from "../lib/report.js";
-import { ROLES, cpuDuring, memory, processes } from "./lib/usage.js";
+import { ROLES, cpuDuring, memory, processes } from "../lib/usage.js";
 import { many, signIn } from "./lib/work.js";
 
 /** @type {import("./main.js").Benchmark} */

@@ -1,8 +1,9 @@
 // Runs the benchmarks of scale, and prints a table for each.
 
 import { parseArgs } from "node:util";
-import { findChrome } from "../lib/chrome.js";
+
 import { table } from "../lib/report.js";
+import { SETUP_OPTIONS, setupOf } from "../lib/setup.js";
 import { Stage } from "../lib/stage.js";
 
 /**
@@ -40,14 +41,11 @@ Runs those named, or all: ${NAMES.join(", ")}.
 const { values: flags, positionals: names } = parseArgs({
   allowPositionals: true,
   options: {
-    chrome: { type: "string" },
-    drover: { type: "string", default: `${process.env.CARGO_TARGET_DIR ?? "target"}/release/drover` },
-    help: { type: "boolean" },
+    ...SETUP_OPTIONS,
     minutes: { type: "string", default: "30" },
     only: { type: "string" },
     rest: { type: "string", default: "1" },
     simulator: { type: "string" },
-    smoke: { type: "boolean", default: false },
   },
 });
 
@@ -55,7 +53,7 @@ const { values: flags, positionals: names } = parseArgs({
 async function run(name, options) {
   /** @type {Benchmark} */
   const benchmark = (await import(`./${name}.js`)).default;
-  const setup = { drover: flags.drover, chrome: flags.chrome ?? findChrome(), smoke: flags.smoke };
+  const setup = setupOf(flags);
   /** @type {Stage[]} */
   const stages = [];
   try {

@@ -2,8 +2,9 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { chromium } from "playwright-core";
-import { percentile } from "../lib/measure.js";
+import { percentile, quiet } from "../lib/measure.js";
 import { figure } from "../lib/report.js";
+import { sum } from "../lib/usage.js";
 import { LOOPBACK_ONLY } from "./lib/work.js";
 import actions from "./matrix/actions.js";
 import commands from "./matrix/commands.js";
@@ -22,6 +23,7 @@ import { OPENINGS, serveSites } from "./matrix/sites.js";
  * @typedef {object} Row Only `run` or `cdp` is timed.
  * @property {string} name
  * @property {import("./matrix/sites.js").SiteName} site
+ * @property {boolean} [takesBrowser] Each round waits for the refill of the warm pool.
  * @property {(scene: Scene) => Promise<unknown>} [before]
  * @property {(scene: Scene) => Promise<unknown>} run
  * @property {(page: import("playwright-core").Page, scene: Scene) => Promise<unknown>} [cdp]
@@ -31,21 +33,22 @@ import { OPENINGS, serveSites } from "./matrix/sites.js";
 const DOORS = /** @type {const} */ (["NATS", "HTTP", "CDP"]);
 const SCALES = [1, 10];
 const MOST_ROUNDS = 9;
-/** A cell begins no round after this time, so a slow one has fewer. */
+/** A cell begins no round once it has taken this long, so a slow one has fewer. */
 const CELL_MS = 350;
 const CELL_DEADLINE_MS = 30_000;
 
 /** The median, without the first round unless that is the only one. @param {Row} row @param {Scene} scene @param {() => Promise<unknown>} run @param {number} rounds */
 async function time(row, scene, run, rounds) {
   const times = [];
-  const end = performance.now() + CELL_MS;
+
   for (scene.round = 0; scene.round < rounds; scene.round++) {
     scene.made = await row.before?.(scene);
+    if (row.takesBrowser && rounds > 1) await quiet();
     const started = performance.now();
     const result = await run();
     times.push(performance.now() - started);
     await row.after?.(scene, result);
-    if (performance.now() > end + (scene.round ? 0 : 2 * CELL_MS)) break;
+    if (sum(times) > (scene.round ? 1 : 3) * CELL_MS) break;
   }
   return percentile(times.slice(times.length > 1 ? 1 : 0), 0.5);
 }

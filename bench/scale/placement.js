@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { figure } from "../lib/report.js";
 import { NO_BROWSERS, simulate } from "./lib/simulator.js";
-import { costOf } from "./lib/usage.js";
+import { costOf } from "../lib/usage.js";
 import { many } from "./lib/work.js";
 
 const AT_ONCE = 32;

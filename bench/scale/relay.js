@@ -1,7 +1,7 @@
 // The dispatcher's own cost of a command.
 
 import { NO_BROWSERS, simulate } from "./lib/simulator.js";
-import { costOf } from "./lib/usage.js";
+import { costOf } from "../lib/usage.js";
 import { many } from "./lib/work.js";
 
 const BATCH = [

@@ -8,7 +8,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Session } from "../lib/fleet.js";
 import { figure } from "../lib/report.js";
 import { Socket } from "../lib/socket.js";
-import { descriptors, filesIn, memory, processes, redis } from "./lib/usage.js";
+import { descriptors, filesIn, memory, processes, redis } from "../lib/usage.js";
 import { comesTrue, jobRunner, serve, signIn } from "./lib/work.js";
 
 /** @typedef {import("../lib/fleet.js").Fleet} Fleet @typedef {import("../lib/fleet.js").Door} Door */

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { figure } from "../lib/report.js";
 import { NO_BROWSERS, simulate } from "./lib/simulator.js";
-import { costOf, redisInfo } from "./lib/usage.js";
+import { costOf, redisInfo } from "../lib/usage.js";
 import { comesTrue, many } from "./lib/work.js";
 
 /** @typedef {import("../lib/fleet.js").Fleet} Fleet */
@@ -24,7 +24,7 @@ async function costs(stage, options, paused) {
   const [{ id, createdAt }] = (await list(fleet, { limit: 10 })).data.slice(-1);
   /** @type {Record<string, number>} */
   const spent = {};
-  /** @param {string} name @param {number} count @param {() => Promise<unknown>} work @param {import("./lib/usage.js").Role[]} others */
+  /** @param {string} name @param {number} count @param {() => Promise<unknown>} work @param {import("../lib/usage.js").Role[]} others */
   const time = async (name, count, work, ...others) => {
     const { us } = await costOf(fleet, count, work);
     spent[name] = others.reduce((total, role) => total + us(role), us("dispatcher") + us("Redis"));

@@ -82,7 +82,10 @@ const otherWorker = async ({ session }) => {
 
 /** @type {Row[]} */
 const sessions = [
-  command("session.create", (scene) => ({ ...LOOPBACK_ONLY, userMetadata: metadata(scene) }), RELEASED),
+  command("session.create", (scene) => ({ ...LOOPBACK_ONLY, userMetadata: metadata(scene) }), {
+    ...RELEASED,
+    takesBrowser: true,
+  }),
   command(
     "session.list",
     page,
@@ -122,9 +125,9 @@ const sessions = [
     before: ({ session, scale }) => session.evaluate(`for (let n = 0; n < ${20 * scale}; n++) console.log("line", n)`),
   }),
   command("session.{id}.pause", {}, { after: sending("session.{id}.resume") }),
-  command("session.{id}.resume", {}, { before: sending("session.{id}.pause") }),
-  command("session.{id}.move"),
-  command("session.{id}.fork", {}, RELEASED),
+  command("session.{id}.resume", {}, { before: sending("session.{id}.pause"), takesBrowser: true }),
+  command("session.{id}.move", {}, { takesBrowser: true }),
+  command("session.{id}.fork", {}, { ...RELEASED, takesBrowser: true }),
   command("session.{id}.release", prepared, { before: sending("session.{id}.fork") }),
   command("session.bulk, release 1 or 10", ({ made }) => ({ action: "release", ids: made }), {
     before: (scene) => many(scene.scale, 2, async () => (await shellOnly(scene)).id),
