@@ -5,6 +5,7 @@ mod lifetime;
 mod page;
 mod protocol;
 mod socket;
+mod state;
 mod urls;
 
 use drover_testkit::Fleet;

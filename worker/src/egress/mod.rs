@@ -155,8 +155,8 @@ async fn relay(client: impl AsyncRead + AsyncWrite, site: Gated) -> io::Result<(
     let permit = site.permit().clone();
     let ((from_client, to_client), (from_site, to_site)) = (tokio::io::split(client), tokio::io::split(site));
     let half_closed = CancellationToken::new();
-    let up = pass_on(BufReader::with_capacity(16 << 10, from_client), to_site, &half_closed);
-    let down = pass_on(BufReader::with_capacity(32 << 10, from_site), to_client, &half_closed);
+    let up = pass_on(BufReader::with_capacity(16 << 10, from_client), to_site, &half_closed, HALF_CLOSED_TIME);
+    let down = pass_on(BufReader::with_capacity(32 << 10, from_site), to_client, &half_closed, HALF_CLOSED_TIME);
     permit.unless_revoked(futures::future::try_join(up, down)).await?.map(drop)
 }
 
@@ -164,6 +164,7 @@ async fn pass_on(
     mut from: BufReader<impl AsyncRead + Unpin>,
     mut to: impl AsyncWrite + Unpin,
     half_closed: &CancellationToken,
+    patience: Duration,
 ) -> io::Result<()> {
     loop {
         let piece = async {
@@ -173,7 +174,7 @@ async fn pass_on(
         };
         let silence = async {
             half_closed.cancelled().await;
-            tokio::time::sleep(HALF_CLOSED_TIME).await;
+            tokio::time::sleep(patience).await;
         };
         let length = tokio::select! {
             biased;
@@ -192,5 +193,22 @@ impl Shared {
     /// Comes before the client is answered, so that the action which fails finds the reason.
     fn record(&self, target: &Target, failure: &Failure) {
         self.log.record(&target.host, target.port, failure.is_refusal(), failure.to_string());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_half_closed_connection_passes_on_what_comes_and_ends_at_a_silence() {
+        let (half_closed, mut passed) = (CancellationToken::new(), Vec::new());
+        pass_on(BufReader::new(&b"asked"[..]), &mut passed, &half_closed, Duration::ZERO).await.unwrap();
+        assert!(half_closed.is_cancelled());
+
+        let (mut site, from_site) = tokio::io::duplex(64);
+        site.write_all(b", answered").await.unwrap();
+        let ended = pass_on(BufReader::with_capacity(2, from_site), &mut passed, &half_closed, Duration::ZERO).await;
+        assert_eq!((ended.unwrap_err().kind(), &passed[..]), (io::ErrorKind::TimedOut, &b"asked, answered"[..]));
     }
 }
