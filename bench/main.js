@@ -6,7 +6,7 @@ import { parseArgs } from "node:util";
 import { chromeVersion } from "./lib/chrome.js";
 import { measure } from "./lib/measure.js";
 import { report } from "./lib/report.js";
-import { SETUP_OPTIONS, setupOf } from "./lib/setup.js";
+import { SETUP_OPTIONS, SMOKE_WARNING, setupOf } from "./lib/setup.js";
 
 const USAGE = `Usage: bench/run [FILTER...] [options]
 
@@ -55,6 +55,7 @@ async function run(cases) {
   const setup = setupOf(flags);
   const machine = `${cpus().length} × ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB`;
   console.log(`${machine}, load ${loadavg()[0].toFixed(1)}. ${chromeVersion(setup.chrome)}. Node ${process.version}.`);
+  if (flags.smoke) console.log(SMOKE_WARNING);
   /** @type {Map<string, import("./lib/measure.js").Outcome>} */
   const outcomes = new Map();
   for (const benchmark of cases) {

@@ -11,3 +11,5 @@ export const SETUP_OPTIONS = /** @type {const} */ ({
 
 /** @param {{ drover: string, chrome?: string, smoke: boolean }} flags @returns {import("./stage.js").Setup} */
 export const setupOf = ({ drover, chrome = findChrome(), smoke }) => ({ drover, chrome, smoke });
+
+export const SMOKE_WARNING = "This is a smoke run at tiny sizes. Its figures mean nothing.";

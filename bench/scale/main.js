@@ -3,7 +3,7 @@
 import { parseArgs } from "node:util";
 
 import { table } from "../lib/report.js";
-import { SETUP_OPTIONS, setupOf } from "../lib/setup.js";
+import { SETUP_OPTIONS, SMOKE_WARNING, setupOf } from "../lib/setup.js";
 import { Stage } from "../lib/stage.js";
 
 /**
@@ -75,5 +75,6 @@ if (flags.help) {
   console.error(USAGE);
   process.exitCode = 2;
 } else {
+  if (flags.smoke) console.log(SMOKE_WARNING);
   for (const name of names.length ? names : NAMES) await run(name, options);
 }
