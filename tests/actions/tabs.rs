@@ -7,10 +7,25 @@ use crate::rig::{Rig, click};
 
 scenarios![
     tabs_open_switch_and_close,
+    a_link_opened_in_the_background_is_reported_with_its_url,
     a_sign_in_popup_hands_back_to_its_opener,
     a_pinned_tab_is_never_swapped_for_another,
     a_dialog_never_holds_an_action_up,
 ];
+
+async fn a_link_opened_in_the_background_is_reported_with_its_url(rig: &Rig) {
+    rig.put("/b", "Second");
+    rig.put("/c", "Third");
+    rig.show("<a id=plain href=/b?late>Plain</a> <a id=blank href=/c?late target=_blank>New</a>").await;
+    for (field, how) in
+        [("button", json!("middle")), ("modifiers", json!(["Control"])), ("modifiers", json!(["Shift"]))]
+    {
+        let opened = rig.ok(json!({"action": "click", "selector": "#plain", field: how})).await;
+        assert_eq!(opened["effects"]["newTab"]["url"], rig.site.url("/b?late"), "{opened}");
+        assert_eq!(rig.value(json!({"action": "wait", "newTab": true})).await["url"], rig.site.url("/b?late"));
+    }
+    assert_eq!(rig.click("#blank").await["newTab"]["url"], rig.site.url("/c?late"));
+}
 
 async fn tabs_open_switch_and_close(rig: &Rig) {
     rig.put("/b", "<title>B</title>Second");

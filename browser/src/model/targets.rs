@@ -116,7 +116,12 @@ impl Core {
             return self.leave_alone(&event);
         }
         let target = info.target_id.clone();
-        let opener = info.opener_id.as_ref().and_then(|opener| model.tab_mut(opener));
+        let opener = match &info.opener_id {
+            Some(opener) => model.tab_mut(opener),
+            // So comes the tab of a link that was opened with a modifier or the middle button.
+            None if info.url.is_empty() => model.tabs.iter_mut().max_by_key(|tab| tab.opening.back().map(|it| it.0)),
+            None => None,
+        };
         let asked_for = opener.and_then(|opener| opener.opening.pop_front()).map(|(_, url)| url);
         if model.tabs.len() >= self.options.limits.max_tabs {
             // Its opener is blocked for as long as it is paused.
