@@ -11,6 +11,8 @@ scenarios![
     a_miss_never_reaches_the_page,
     a_frame_that_slides_under_the_pointer_gets_no_press,
     a_button_that_a_blur_moves_or_replaces_still_gets_its_click,
+    an_element_that_moves_after_its_press_gets_one_whole_click,
+    a_press_that_no_click_event_follows_says_so,
     what_the_last_event_of_an_input_queues_is_part_of_its_action,
     odd_shapes_are_hit,
     buttons_counts_and_modifiers_arrive,
@@ -103,6 +105,47 @@ async fn a_button_that_a_blur_moves_or_replaces_still_gets_its_click(rig: &Rig) 
     rig.show("<button onpointerdown='log.push(1); menu.hidden = false'>Menu</button><div id=menu hidden style=position:fixed;inset:0></div>").await;
     rig.click("button").await;
     assert_eq!(rig.log().await, json!([1]));
+}
+
+async fn an_element_that_moves_after_its_press_gets_one_whole_click(rig: &Rig) {
+    let shift = "note.style.height = '99px'";
+    let causes = [
+        format!("document.onmousedown = () => {shift}"),
+        format!("field.onblur = () => {shift}"),
+        // The selector then finds the other one.
+        "first.onmousedown = () => list.append(first)".into(),
+    ];
+    for cause in causes {
+        rig.show(&format!(
+            "<input id=field><div id=note></div><div id=list style=display:grid><button id=first>A</button><button id=second>B</button></div>
+            <script>{cause}; for (const type of ['pointerdown', 'mousedown', 'mouseup', 'click'])
+            addEventListener(type, event => log.push(`${{type}} ${{event.target.id}}`), true)</script>"
+        ))
+        .await;
+        rig.fill("#field", "a").await;
+        assert_has(rig.ok(click("button")).await["text"].as_str().unwrap(), "Clicked");
+        let whole = json!(["pointerdown first", "mousedown first", "mouseup first", "click first"]);
+        assert_eq!(rig.log().await, whole, "{cause}");
+    }
+}
+
+async fn a_press_that_no_click_event_follows_says_so(rig: &Rig) {
+    let answers = [
+        "veil.hidden = false",
+        "this.remove()",
+        "row.innerHTML = row.innerHTML",
+        "this.disabled = true",
+        "row.setPointerCapture(event.pointerId)",
+    ];
+    for answer in answers {
+        rig.show(&format!(
+            "<p id=row><button onpointerdown=\"log.push('press'); {answer}\" onclick=log.push('click')>Go</button></p>
+            <div id=veil hidden style=position:fixed;inset:0></div>"
+        ))
+        .await;
+        assert_has(rig.ok(click("button")).await["text"].as_str().unwrap(), "kept the `click` event from it");
+        assert_eq!(rig.log().await, json!(["press"]), "{answer}");
+    }
 }
 
 async fn what_the_last_event_of_an_input_queues_is_part_of_its_action(rig: &Rig) {

@@ -8,6 +8,7 @@ scenarios![
     every_kind_of_field_takes_its_value,
     a_field_that_cannot_take_a_value_says_so,
     text_never_lands_in_another_field,
+    a_field_is_read_back_after_the_frame_that_its_page_asks_for,
     editors_and_fields_that_act_on_their_text_are_filled,
     checkboxes_and_selects_end_in_the_state_asked_for,
     a_typed_password_is_shown_nowhere,
@@ -74,6 +75,21 @@ async fn text_never_lands_in_another_field(rig: &Rig) {
     rig.fill("#wanted", "private").await;
     assert_eq!(rig.evaluate("modal.showModal(); [wanted.value, thief.value]").await, json!(["private", ""]));
     assert_has(rig.gives_up(fill("#thief", "a"), "element_covered").await, "modal");
+
+    let pair = "<input id=wanted onbeforeinput=nextSibling.focus()><textarea></textarea>";
+    for html in [format!("<p id=box>{pair}"), format!("<p id=box><template shadowrootmode=open>{pair}</template>")] {
+        rig.show(&html).await;
+        rig.refused(fill("#wanted", "private"), "invalid_value").await;
+        assert_eq!(rig.evaluate("(box.shadowRoot ?? box).lastChild.value").await, "", "{html}");
+    }
+}
+
+async fn a_field_is_read_back_after_the_frame_that_its_page_asks_for(rig: &Rig) {
+    rig.show("<input oninput=\"requestAnimationFrame(() => value = '')\">").await;
+    // One that is read back too soon is still right about a third of the time.
+    for _ in 0..10 {
+        rig.refused(fill("input", "mine"), "invalid_value").await;
+    }
 }
 
 async fn checkboxes_and_selects_end_in_the_state_asked_for(rig: &Rig) {

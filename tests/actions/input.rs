@@ -2,14 +2,15 @@
 
 use serde_json::json;
 
-use crate::rig::Rig;
+use crate::rig::{Rig, assert_has, click};
 
 scenarios![
     any_text_can_be_typed,
     text_that_a_field_refuses_is_not_typed,
     keys_edit_and_submit,
     the_mouse_moves_presses_and_scrolls,
-    drags_drop_where_asked
+    drags_drop_where_asked,
+    a_hover_carries_a_held_drag_and_a_click_names_it,
 ];
 
 async fn any_text_can_be_typed(rig: &Rig) {
@@ -76,14 +77,43 @@ async fn drags_drop_where_asked(rig: &Rig) {
     rig.show(
         "<input id=slider type=range value=0 style='position:absolute; left:0; top:200px; width:200px; margin:0'>
         <p id=card draggable=true ondragstart=\"event.dataTransfer.setData('text', 'card')\">Card</p><div style=height:2000px></div>
-        <p id=bin ondragover='return false' ondrop=\"log.push(event.dataTransfer.getData('text')); return false\">Bin</p>",
+        <p id=bin ondragover='return false' ondrop=\"log.push(event.dataTransfer.getData('text')); return false\">Bin</p>
+        <p id=shut hidden>",
     )
     .await;
     let path = json!([{"x": 8, "y": 208}, {"x": 100, "y": 208}, {"x": 300, "y": 208}]);
     assert_eq!(rig.value(json!({"action": "drag", "path": path})).await, json!({"from": path[0], "to": path[2]}));
     assert_eq!(rig.evaluate("slider.value").await, "100");
     rig.gives_up(json!({"action": "drag", "from": "#card", "to": "#none"}), "element_not_found").await;
+    // This one fails with the card in hand.
+    rig.gives_up(json!({"action": "drag", "from": "#card", "to": "#shut"}), "element_not_visible").await;
+    rig.click("#slider").await;
     rig.ok(json!({"action": "drag", "from": "#card", "to": "#bin", "steps": 1})).await;
     assert_eq!(rig.log().await, json!(["card"]));
     rig.click("#card").await;
+}
+
+async fn a_hover_carries_a_held_drag_and_a_click_names_it(rig: &Rig) {
+    rig.show(
+        "<p id=card draggable=true>Card</p><p id=shelf onclick=log.push('click')>Shelf</p>
+        <p id=bin ondragover='return false' ondrop=\"log.push('drop'); return false\">Bin</p>",
+    )
+    .await;
+    let hover = |selector| json!({"action": "hover", "selector": selector});
+    for stray in [click("#shelf"), json!({"action": "click", "x": 20, "y": 58})] {
+        rig.ok(hover("#card")).await;
+        rig.ok(json!({"action": "mouse_down"})).await;
+        assert_has(rig.refused(stray, "action_failed").await, "mouse_up");
+        rig.ok(hover("#shelf")).await;
+        rig.ok(hover("#bin")).await;
+        rig.ok(json!({"action": "mouse_up"})).await;
+        rig.click("#shelf").await;
+        assert_eq!(rig.log().await, json!(["drop", "click"]));
+    }
+    for action in [hover("#card"), json!({"action": "mouse_down"}), hover("#bin"), hover("#shelf")] {
+        rig.ok(action).await;
+    }
+    rig.goto("/").await;
+    rig.click("#shelf").await;
+    assert_eq!(rig.log().await, json!(["click"]), "a drag ends with its page");
 }

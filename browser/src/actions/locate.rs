@@ -56,16 +56,27 @@ pub(super) struct Locator<'a> {
     pub page: &'a Page<'a>,
     /// The selector as messages show it.
     pub name: String,
-    selector: Selector,
+    sought: Sought,
+}
+
+enum Sought {
+    Selector(Selector),
+    /// One element, by its document's own number for it.
+    Element(World, u64),
 }
 
 impl<'a> Locator<'a> {
     pub fn new(page: &'a Page<'a>, source: &str) -> Outcome<Self> {
         let name = format!("`{}`", shorten(source, 200));
         match Selector::parse(source) {
-            Ok(selector) => Ok(Self { page, name, selector }),
+            Ok(selector) => Ok(Self { page, name, sought: Sought::Selector(selector) }),
             Err(why) => Err(Failure::new(ActionCode::InvalidSelector, format!("{name}: {why}."))),
         }
+    }
+
+    /// Keeps to an element that was found, whatever the selector finds by now.
+    pub fn pinned(&self, world: World, local: u64) -> Self {
+        Self { page: self.page, name: self.name.clone(), sought: Sought::Element(world, local) }
     }
 
     pub fn failure(&self, code: ActionCode, why: &str) -> Failure {
@@ -111,8 +122,15 @@ impl<'a> Locator<'a> {
 
     /// The document to start in, and the parts to look for there.
     async fn origin(&self) -> Outcome<(World, Vec<Part>)> {
-        let mut parts = self.selector.parts.clone();
-        let Some(number) = self.selector.start else { return Ok((self.page.main_world().await?, parts)) };
+        let selector = match &self.sought {
+            Sought::Selector(selector) => selector,
+            Sought::Element(world, local) if self.page.with(|tab| tab.has_world(world)) == Some(true) => {
+                return Ok((world.clone(), vec![Part::Ref { local: *local }]));
+            }
+            Sought::Element(..) => return Err(self.failure(ActionCode::StaleRef, "its page is no longer open.")),
+        };
+        let mut parts = selector.parts.clone();
+        let Some(number) = selector.start else { return Ok((self.page.main_world().await?, parts)) };
         let model = self.page.run.browser.model();
         let mut frames =
             model.tabs.iter().enumerate().flat_map(|(index, tab)| tab.frames().map(move |(_, it)| (index, it)));

@@ -1,8 +1,6 @@
 //! The bare mouse: `move`, `mouse_down`, `mouse_up`, `drag`, `scroll` and `cursor`.
 
-use chromiumoxide::cdp::browser_protocol::input::{
-    CancelDraggingParams, DispatchMouseEventParams, DispatchMouseEventType, MouseButton, SetInterceptDragsParams,
-};
+use chromiumoxide::cdp::browser_protocol::input::{DispatchMouseEventParams, DispatchMouseEventType, MouseButton};
 use drover_schemas::action::{Button, Drag, Motion, Move, Place, Point, Scroll};
 use serde_json::{Value, json};
 
@@ -74,27 +72,29 @@ pub(super) fn set_button(page: &Page<'_>, button: Button, down: bool, count: u8,
     page.send(DispatchMouseEventParams { button, click_count: Some(count.into()), ..event(page, kind, modifiers) })
 }
 
-/// Presses a button that stays down. If the page begins a drag and drop, Chrome hands that over, for lack of a desktop.
+/// Presses a button that stays down.
 async fn hold(page: &Page<'_>, button: Button, modifiers: i64) -> Outcome<()> {
-    page.send(SetInterceptDragsParams::new(true));
+    page.with(|tab| tab.mouse.take_drags(page.connection(), &tab.session, true));
     Ok(set_button(page, button, true, 1, modifiers).await.map(drop)?)
+}
+
+pub(super) fn is_dragging(page: &Page<'_>) -> bool {
+    page.with(|tab| tab.mouse.drag.is_some()) == Some(true)
 }
 
 /// Sends an event of the drag and drop that is under way, if one is.
 async fn drag_event(page: &Page<'_>, kind: &str, modifiers: i64) -> Outcome<bool> {
-    let drag = page.with(|tab| {
-        let (data, entered) = tab.mouse.drag.as_mut()?;
-        Some((data.clone(), std::mem::replace(entered, true), tab.mouse.at))
-    });
-    let Some((data, entered, Point { x, y })) = drag.flatten() else { return Ok(false) };
+    let entered = page.with(|tab| Some(std::mem::replace(&mut tab.mouse.drag.as_mut()?.1, true)));
+    let Some(entered) = entered.flatten() else { return Ok(false) };
     for kind in (!entered).then_some("dragEnter").into_iter().chain([kind]) {
-        let event = json!({"type": kind, "x": x, "y": y, "data": data, "modifiers": modifiers});
-        page.connection().call::<Ignored>(Some(&page.session), "Input.dispatchDragEvent", event).await?;
+        let sent = page.with(|tab| tab.mouse.send_drag(page.connection(), &tab.session, kind, modifiers));
+        let Some(sent) = sent.flatten() else { return Ok(false) };
+        sent.await?;
     }
     Ok(true)
 }
 
-async fn glide(page: &Page<'_>, to: Point, steps: u16, modifiers: i64) -> Outcome<()> {
+pub(super) async fn glide(page: &Page<'_>, to: Point, steps: u16, modifiers: i64) -> Outcome<()> {
     let from = pointer(page);
     for step in 1..=steps {
         let left = f64::from(steps - step) / f64::from(steps);
@@ -119,7 +119,7 @@ async fn let_go(page: &Page<'_>, button: Button, modifiers: i64) -> Outcome<()> 
     } else {
         set_button(page, button, false, 1, modifiers).await?;
     }
-    page.send(SetInterceptDragsParams::new(false));
+    page.with(|tab| tab.mouse.take_drags(page.connection(), &tab.session, false));
     page.input_handled().await.map(drop)
 }
 
@@ -201,10 +201,8 @@ fn abandon_on_drop(page: &Page<'_>, button: Button) -> Undo {
     Undo::new(move || {
         let mut model = core.model.lock();
         let Some(tab) = model.tab_mut(&target) else { return };
-        (tab.mouse.drag, tab.mouse.buttons) = (None, 0);
-        core.connection.send(Some(&tab.session), CancelDraggingParams {});
+        tab.mouse.abandon(&core.connection, &tab.session);
         core.connection.send(Some(&tab.session), release);
-        core.connection.send(Some(&tab.session), SetInterceptDragsParams::new(false));
     })
 }
 

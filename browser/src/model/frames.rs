@@ -176,7 +176,13 @@ impl Core {
         let Some(index) = model.index_of(target) else { return Ok(()) };
         let tab = &mut model.tabs[index];
         match method {
-            "Page.frameNavigated" => tab.committed(decode(params)?, now),
+            "Page.frameNavigated" => {
+                tab.committed(decode(params)?, now);
+                // What was picked up on one page is not dropped on the next.
+                if tab.main.committed_at == now && tab.mouse.drag.is_some() {
+                    tab.mouse.abandon(&self.connection, &tab.session);
+                }
+            }
             "Page.frameAttached"
             | "Page.frameDetached"
             | "Page.frameRequestedNavigation"
@@ -203,7 +209,9 @@ impl Core {
                 "recording" => tab.recording_since = now,
                 _ => tab.hit_at = now,
             },
-            "Input.dragIntercepted" => tab.mouse.drag = Some((decode::<Drag>(params)?.data, false)),
+            "Input.dragIntercepted" => {
+                tab.mouse.drag_began(&self.connection, &tab.session, decode::<Drag>(params)?.data)
+            }
             "Inspector.targetCrashed" => {
                 tab.forget_worlds(|world| world.session == session);
                 if tab.session == session {

@@ -4,6 +4,7 @@
 
 mod frames;
 pub(crate) mod interception;
+mod mouse;
 mod outside;
 mod reports;
 mod targets;
@@ -11,11 +12,11 @@ mod targets;
 use std::collections::{HashMap, VecDeque};
 
 use drover_schemas::Settings;
-use drover_schemas::action::{DialogInfo, Point, TabInfo};
-use serde_json::Value;
+use drover_schemas::action::{DialogInfo, TabInfo};
 use tokio::time::Instant;
 
 pub(crate) use frames::{Fetched, Frame, Navigation, Progress};
+use mouse::Mouse;
 pub use outside::Binding;
 pub(crate) use outside::discover;
 pub(crate) use targets::{Attached, auto_attach};
@@ -121,15 +122,6 @@ pub(crate) struct Tab {
     pub console_calls: u64,
     /// A call that was made ahead of a navigation, to see whether the page is hung, and when by both clocks.
     pub knock: Option<(Moment, Instant, Reply<Ignored>)>,
-}
-
-#[derive(Default)]
-pub(crate) struct Mouse {
-    pub at: Point,
-    /// As `MouseEvent.buttons`.
-    pub buttons: i64,
-    /// The data of a drag and drop that the page has begun, and whether it has entered the page yet.
-    pub drag: Option<(Value, bool)>,
 }
 
 pub(crate) struct Popup {

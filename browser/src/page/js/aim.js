@@ -32,6 +32,15 @@ function elementAt({ x, y }) {
 }
 
 /**
+ * @param {Spot} spot
+ * @param {Element} target
+ */
+function isAt(spot, target) {
+  const receiver = elementAt(spot);
+  return !!receiver && stands(receiver, target);
+}
+
+/**
  * Whole pixels in the part of an element that is in the viewport, the best first.
  * @param {Element} element
  */
@@ -121,14 +130,13 @@ function surfacesOf(element) {
 function aimAt(target) {
   const surfaces = surfacesOf(target);
   if (!surfaces.length) requireVisible(target);
-  /** @param {Spot} spot */
-  const reaches = (spot) => {
-    const receiver = elementAt(spot);
-    return !!receiver && stands(receiver, target);
-  };
   const spot = reveal(
     (alignment) => scrollToElement(surfaces[surfaces.length - 1], alignment),
-    () => surfaces.values().flatMap(spotsOn).find(reaches),
+    () =>
+      surfaces
+        .values()
+        .flatMap(spotsOn)
+        .find((spot) => isAt(spot, target)),
   );
   if (spot) return spot;
   throw whyOutOfReach(target, spotsOn(surfaces[0]).next().value ?? undefined);

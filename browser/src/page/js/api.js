@@ -57,7 +57,7 @@ function frameAt(handle) {
  * @param {() => Element | null} findAgain
  */
 function aimAndArm(element, gesture, findAgain) {
-  if (gesture === "press" && surfacesOf(element).length) requireEnabled(element);
+  if (gesture && gesture !== "hover" && surfacesOf(element).length) requireEnabled(element);
   const spot = aimAt(element);
   if (gesture) armGuard(new InputGuard(gesture, element, findAgain));
   return { ...spot, opaque: isOpaque(element) };
@@ -156,7 +156,9 @@ const droverHelpers = {
     const guard = await endGuard(strokes);
     if (guard && guard.verdict !== "hit") await untilStill(guard.target);
     else await nextTask();
-    return { verdict: guard?.verdict ?? "unseen", closing: window.top?.closed ?? false };
+    const verdict = guard?.outcome ?? "unseen";
+    const pressed = verdict === "moved" || verdict === "slipped" ? guard?.target : null;
+    return { verdict, pressed: pressed && refRegistry.numberOf(pressed), closing: window.top?.closed ?? false };
   },
 
   /** Where the keyboard's input goes, once the page has handled what came before. */

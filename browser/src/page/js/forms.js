@@ -177,6 +177,7 @@ function isReformatted(wanted, kept) {
 async function endFill(strokes, expected) {
   const guard = await endGuard(strokes);
   await nextTask();
+  if (guard && markFrames() > guard.frameMark + 1) await nextFrame();
   const field = guard?.target?.isConnected ? guard.target : guard?.findAgain();
   // A field may be done with once it is full, as that of a one-time code is.
   if (!field) return guard?.verdict === "hit" ? "kept" : "missed";

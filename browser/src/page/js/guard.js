@@ -3,14 +3,19 @@
 // Between finding an element and Chrome's delivery of the input, the page may move, cover or replace it. Waiting for
 // the page to be still would cost frames and prove nothing, so the check is made at the one moment that counts.
 
-/** @typedef {"press" | "hover" | "text"} Gesture */
+/**
+ * A `release` ends a click whose press the page has had already, so its own first press is kept from the page.
+ * @typedef {"press" | "release" | "hover" | "text"} Gesture
+ */
 /**
  * - `unseen`: no event came.
  * - `missed`: the input would have gone elsewhere, and the page saw none of it.
  * - `hit`: it reached the target.
- * - `slipped`: the target took the press, but had moved or been replaced by the release, which the page did not see.
+ * - `pressed`: the target took the press, and the page's answer to that kept the `click` event from it.
+ * - `moved`: the page's answer to the press moved the target, and it did not see the release.
+ * - `slipped`: something else had moved or replaced the target by the release, which the page did not see.
  * - `cut`: the first of several clicks reached the target, and the rest were held back.
- * @typedef {"unseen" | "missed" | "hit" | "slipped" | "cut"} Verdict
+ * @typedef {"unseen" | "missed" | "hit" | "pressed" | "moved" | "slipped" | "cut"} Verdict
  */
 
 /**
@@ -27,7 +32,8 @@ function noticeDownload(event) {
 }
 
 const PRESS_EVENTS = "pointerdown mousedown pointerup mouseup click auxclick dblclick contextmenu".split(" ");
-const GUARDED_EVENTS = [...PRESS_EVENTS, "pointermove", "focusout", "beforeinput"];
+const MOVE_EVENTS = ["pointermove", "mousemove"];
+const GUARDED_EVENTS = [...PRESS_EVENTS, ...MOVE_EVENTS, "focusout", "beforeinput", "textInput"];
 
 class InputGuard {
   /** @type {Verdict} */
@@ -35,6 +41,8 @@ class InputGuard {
   /** The target was still in place once the page had handled the press, so it was not the press that it answered. */
   #steady = false;
   #released = false;
+  /** The main button was pressed, and no `click` event has reached the target yet. */
+  #owesClick = false;
   /** The releases or insertions so far. */
   #strokes = 0;
   /** @type {{ strokes: number, resolve: () => void } | undefined} */
@@ -50,6 +58,7 @@ class InputGuard {
     this.target = target;
     this.findAgain = findAgain;
     this.point = { x: 0, y: 0 };
+    this.frameMark = gesture === "text" ? markFrames() : 0;
   }
 
   /** @param {Event} event */
@@ -58,6 +67,8 @@ class InputGuard {
     if (this.gesture === "hover") {
       if (type === "pointermove") this.#decide(event);
     } else if (this.gesture === "text") {
+      // The page may move the focus in `beforeinput`, and the text would follow it.
+      if (type === "textInput" && !this.#reaches(event, this.target)) swallow(event);
       if (type !== "beforeinput") return;
       this.#decide(event);
       if (this.verdict !== "hit") swallow(event);
@@ -67,8 +78,20 @@ class InputGuard {
     } else if (PRESS_EVENTS.includes(type)) {
       if (type === "pointerdown" || type === "mousedown") this.#pressed(/** @type {MouseEvent} */ (event));
       if (type === "pointerup") this.#release(event);
-      if (this.verdict !== "hit") swallow(event);
+      if (type === "click" && this.#reaches(event, this.target)) this.#owesClick = false;
+      if (this.verdict !== "hit" || this.#isRepeating()) swallow(event);
+    } else if (MOVE_EVENTS.includes(type) && this.#isRepeating()) {
+      swallow(event);
     }
+  }
+
+  /** The verdict, once the input is over. */
+  get outcome() {
+    return this.verdict === "hit" && this.#owesClick ? "pressed" : this.verdict;
+  }
+
+  #isRepeating() {
+    return this.gesture === "release" && !this.#released;
   }
 
   /**
@@ -100,19 +123,25 @@ class InputGuard {
   #pressed(event) {
     this.point = { x: event.clientX, y: event.clientY };
     this.#decide(event);
+    if (!this.#released) this.#owesClick = event.button === 0;
     const again = this.verdict === "hit" && this.#released && event.type === "pointerdown";
     if (again && !this.#reaches(event, this.target?.isConnected ? this.target : this.findAgain())) this.verdict = "cut";
   }
 
   /** @param {Event} event */
   #release(event) {
-    if (this.verdict === "hit" && this.#steady && !this.#released && !this.#reaches(event, this.target)) {
-      const now = this.target?.isConnected ? this.target : this.findAgain();
-      // A target that is only covered, hidden or gone has most likely done its work on the press, as menus do.
-      if (now && isVisible(now) && (now !== this.target || !this.#isAtPoint(now))) this.verdict = "slipped";
-    }
+    if (this.verdict === "hit" && !this.#released && !this.#reaches(event, this.target)) this.verdict = this.#astray();
     this.#released = true;
     if (this.verdict !== "unseen") this.#count();
+  }
+
+  /** Judges a release that went elsewhere. A target that is covered, hidden or gone has done its work, as menus do. */
+  #astray() {
+    if (this.gesture === "release") return "missed";
+    const now = this.target?.isConnected ? this.target : this.findAgain();
+    if (!now || !isVisible(now) || (now === this.target && this.#isAtPoint(now))) return "hit";
+    if (this.#steady) return "slipped";
+    return now === this.target && !isDisabled(now) && spotsOn(now).some((spot) => isAt(spot, now)) ? "moved" : "hit";
   }
 
   #count() {
@@ -136,6 +165,13 @@ class InputGuard {
       ? encloses(receiver, target) || encloses(target, receiver)
       : stands(receiver, target);
   }
+}
+
+/** All worlds of a document draw these numbers from one counter, so a gap shows that the page has asked for a frame. */
+function markFrames() {
+  const mark = requestAnimationFrame(() => {});
+  cancelAnimationFrame(mark);
+  return mark;
 }
 
 /** @param {Event} event */
