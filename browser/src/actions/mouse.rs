@@ -84,14 +84,11 @@ pub(super) fn is_dragging(page: &Page<'_>) -> bool {
 
 /// Sends an event of the drag and drop that is under way, if one is.
 async fn drag_event(page: &Page<'_>, kind: &str, modifiers: i64) -> Outcome<bool> {
-    let entered = page.with(|tab| Some(std::mem::replace(&mut tab.mouse.drag.as_mut()?.1, true)));
-    let Some(entered) = entered.flatten() else { return Ok(false) };
-    for kind in (!entered).then_some("dragEnter").into_iter().chain([kind]) {
-        let sent = page.with(|tab| tab.mouse.send_drag(page.connection(), &tab.session, kind, modifiers));
-        let Some(sent) = sent.flatten() else { return Ok(false) };
-        sent.await?;
+    let events = page.with(|tab| tab.mouse.drag_events(tab.mouse.at, &[kind], modifiers)).unwrap_or_default();
+    for event in &events {
+        page.connection().call::<Ignored>(Some(&page.session), "Input.dispatchDragEvent", event).await?;
     }
-    Ok(true)
+    Ok(!events.is_empty())
 }
 
 pub(super) async fn glide(page: &Page<'_>, to: Point, steps: u16, modifiers: i64) -> Outcome<()> {

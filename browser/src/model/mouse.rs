@@ -4,7 +4,7 @@ use chromiumoxide::cdp::browser_protocol::input::SetInterceptDragsParams;
 use drover_schemas::action::Point;
 use serde_json::{Value, json};
 
-use crate::cdp::{Connection, Ignored, Reply};
+use crate::cdp::{Connection, Ignored};
 
 #[derive(Default)]
 pub(crate) struct Mouse {
@@ -31,22 +31,19 @@ impl Mouse {
         }
     }
 
-    /// Sends an event of the drag and drop that is under way, if one is.
-    pub fn send_drag(
-        &self,
-        connection: &Connection,
-        session: &str,
-        kind: &str,
-        modifiers: i64,
-    ) -> Option<Reply<Ignored>> {
-        let (data, _) = self.drag.as_ref()?;
-        let event = json!({"type": kind, "x": self.at.x, "y": self.at.y, "data": data, "modifiers": modifiers});
-        Some(connection.call(Some(session), "Input.dispatchDragEvent", event))
+    /// The `Input.dispatchDragEvent`s that bring the drag and drop to `at` as `kinds` say. None if there is no drag.
+    pub fn drag_events(&mut self, at: Point, kinds: &[&str], modifiers: i64) -> Vec<Value> {
+        let Some((data, entered)) = &mut self.drag else { return Vec::new() };
+        let entering = (!std::mem::replace(entered, true)).then_some("dragEnter");
+        let event = |kind| json!({"type": kind, "x": at.x, "y": at.y, "data": data, "modifiers": modifiers});
+        entering.iter().chain(kinds).map(event).collect()
     }
 
     /// Lets go without a drop. Until its drag has ended, a tab takes no input, even on its next page.
     pub fn abandon(&mut self, connection: &Connection, session: &str) {
-        self.send_drag(connection, session, "dragCancel", 0);
+        if let Some(cancel) = self.drag_events(self.at, &["dragCancel"], 0).pop() {
+            connection.call::<Ignored>(Some(session), "Input.dispatchDragEvent", cancel);
+        }
         self.take_drags(connection, session, false);
         (self.drag, self.buttons) = (None, 0);
     }

@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use chromiumoxide::cdp::browser_protocol::target::CloseTargetParams;
+use drover_schemas::action::Point;
 use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::sync::mpsc::Receiver;
@@ -132,27 +133,27 @@ impl Viewer {
 
     /// With no desktop to carry a drag and drop, Chrome hands it over, and the pointer's events become the drag's.
     async fn point(&self, mouse: Mouse) {
-        let drag = self.with(|tab| {
-            let (data, entered) = tab.mouse.drag.as_mut()?;
-            Some((data.clone(), std::mem::replace(entered, true)))
-        });
-        let released = mouse.buttons == 0;
-        if let Some((data, entered)) = drag.flatten() {
-            let kinds = (!entered).then_some("dragEnter").into_iter().chain(["dragOver"]);
-            for kind in kinds.chain(released.then_some("drop")) {
-                let event =
-                    json!({"type": kind, "x": mouse.x, "y": mouse.y, "data": data, "modifiers": mouse.modifiers});
+        let take_drags = |take| self.with(|tab| tab.mouse.take_drags(self.browser.connection(), &tab.session, take));
+        if mouse.kind == MouseKind::Released {
+            // The news of a drag that the last move began may still be on its way, and comes before this answer.
+            self.dispatch("Runtime.evaluate", json!({"expression": "0"})).await;
+        }
+        let (at, released) = (Point { x: mouse.x, y: mouse.y }, mouse.buttons == 0);
+        let kinds: &[_] = if released { &["dragOver", "drop"] } else { &["dragOver"] };
+        let events = self.with(|tab| tab.mouse.drag_events(at, kinds, mouse.modifiers.into())).unwrap_or_default();
+        if events.is_empty() {
+            if mouse.kind == MouseKind::Pressed {
+                take_drags(true);
+            }
+            self.dispatch("Input.dispatchMouseEvent", &mouse).await;
+        } else {
+            for event in events {
                 self.dispatch("Input.dispatchDragEvent", event).await;
             }
             self.with(|tab| tab.mouse.drag.take_if(|_| released));
-        } else {
-            if mouse.kind == MouseKind::Pressed {
-                self.command("Input.setInterceptDrags", json!({"enabled": true}));
-            }
-            self.dispatch("Input.dispatchMouseEvent", &mouse).await;
         }
         if released && mouse.kind == MouseKind::Released {
-            self.command("Input.setInterceptDrags", json!({"enabled": false}));
+            take_drags(false);
         }
     }
 
