@@ -6,7 +6,7 @@
 # that docs/operations.md lists under "The jail in a container".
 ARG BINARY=source
 
-FROM rust:1.95-slim-trixie AS source
+FROM rust:1.100-slim-trixie AS source
 WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/src/target \

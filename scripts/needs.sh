@@ -3,8 +3,8 @@
 # Source it from the repository's root, call the `need_` functions, then `install_needs`.
 
 RUST_VERSION=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
-NODE_OLDEST=20.19
-NODE_VERSION=22.20.0
+NODE_OLDEST=26
+NODE_VERSION=26.15.1
 NATS_VERSION=2.11.8
 REDIS_OLDEST=6.2
 TOOLS=$PWD/target/tools

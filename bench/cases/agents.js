@@ -55,7 +55,9 @@ async function mcp(stage) {
   /** @param {string} method @param {object} params */
   const ask = async (method, params) => {
     send({ id: ++id, method, params });
-    return JSON.parse((await replies.next()).value).result;
+    const { value } = await replies.next();
+    assert.ok(value, "drover mcp has ended");
+    return JSON.parse(value).result;
   };
   const clientInfo = { name: "bench", version: "1" };
   await ask("initialize", { protocolVersion: "2025-06-18", capabilities: {}, clientInfo });

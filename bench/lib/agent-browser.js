@@ -1,13 +1,11 @@
 // agent-browser's batch command, run as its native binary to spare it the start of its Node wrapper.
 
 import { execFile } from "node:child_process";
-import { fileURLToPath } from "node:url";
+import { join } from "node:path";
 import { promisify } from "node:util";
 import { PEER_ARGS, VIEWPORT } from "./chrome.js";
 
-const BINARY = fileURLToPath(
-  new URL(`../../node_modules/agent-browser/bin/agent-browser-linux-${process.arch}`, import.meta.url),
-);
+const BINARY = join(import.meta.dirname, `../../node_modules/agent-browser/bin/agent-browser-linux-${process.arch}`);
 
 export class AgentBrowser {
   #env;

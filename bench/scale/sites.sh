@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The real sites that the matrix visits. Source it after scripts/needs.sh.
 
-NPM_SITES=(swagger-ui-dist@5.36.0 todomvc@0.1.1)
+NPM_SITES=(swagger-ui-dist@5.36.1 todomvc@0.1.1)
 
 need_sites() {
   [[ -e /usr/share/doc/python3/html/index.html ]] || packages+=(python3-doc)

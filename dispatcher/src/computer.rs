@@ -57,7 +57,7 @@ impl Dispatcher {
 /// The action comes first. Of the looks that follow it, those are left out that the policy would deny or hold.
 fn batch_of(request: &Computer, screen: Screen, settings: &Settings) -> Result<Vec<Step>, Error> {
     let action = request.step(screen)?;
-    let picture = Some(request.picture(screen)?).filter(|_| request.screenshot != Some(false));
+    let picture = (request.screenshot != Some(false)).then_some(request.picture(screen)?);
     let cursor = Step::from(Action::Cursor(NoFields {}));
     let first = action
         .or(picture.clone().filter(|_| request.name().is_ok_and(|(_, name)| matches!(name, "screenshot" | "zoom"))));

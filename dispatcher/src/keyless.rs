@@ -24,7 +24,7 @@ const LEASE: Duration = Duration::from_secs(10);
 const SWEEP_WITHIN: Duration = Duration::from_secs(60);
 /// How soon a worker that has the key is looked for again: for a session that was running, and for any other.
 const TAKE_OVER_AGAIN: Duration = Duration::from_secs(5);
-const TIDY_AGAIN: Duration = Duration::from_secs(60 * 60);
+const TIDY_AGAIN: Duration = Duration::from_hours(1);
 /// A takeover that fails has the lease for a moment.
 const TRIES: usize = 10;
 const TRY_AGAIN: Duration = Duration::from_millis(100);

@@ -14,7 +14,7 @@ use crate::{
 
 /// Also how Redis tells that it is serving: it takes a second without a call for an outage.
 const TICK: Duration = Duration::from_millis(200);
-const SPILL_SWEEP: Duration = Duration::from_secs(5 * 60);
+const SPILL_SWEEP: Duration = Duration::from_mins(5);
 const TIDY_AGAIN: Duration = Duration::from_secs(60);
 const MOST_TAKEOVERS: usize = 64;
 const MOST_TIDYINGS: usize = 16;

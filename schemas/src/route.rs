@@ -96,7 +96,7 @@ impl Route {
             .find_map(|route| match route.subject.split_once("{id}") {
                 None => (route.subject == subject).then_some((route, "")),
                 Some((before, after)) => {
-                    let id = subject.strip_prefix(before)?.strip_suffix(after)?;
+                    let id = subject.strip_circumfix(before, after)?;
                     (!id.contains('.')).then_some((route, id))
                 }
             })

@@ -33,7 +33,7 @@ fn the_schema_files_are_what_the_types_generate() {
 fn documented(heading: &str) -> Vec<Vec<String>> {
     let page = fs::read_to_string(Path::new(HERE).join("../docs/errors.md")).expect("the page");
     let section = page.split("\n## ").find(|section| section.starts_with(heading)).expect(heading);
-    let rows = section.lines().filter_map(|line| line.strip_prefix("| `")?.strip_suffix('|')).map(|row| {
+    let rows = section.lines().filter_map(|line| line.strip_circumfix("| `", '|')).map(|row| {
         let mut cells: Vec<_> = row.split('|').map(|cell| cell.trim().replace('`', "")).collect();
         let advice = cells.split_off(cells.len() - 2);
         assert!(advice.iter().all(|cell| !cell.is_empty()), "no cause, or nothing to do: {row}");

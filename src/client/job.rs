@@ -113,7 +113,8 @@ async fn wait(job: &str, out: &Out, client: &Client, connection: &Connection) ->
     let is_usable = status != "SUCCEEDED"
         && !session.is_empty()
         && client.get(&path_of("sessions", &session)?).await.is_ok_and(|session| session["endedAt"].is_null());
-    out.show(job, is_usable.then_some(&*session), connection)?;
+    // The job's status decides the exit code, since it can fail with no failed action.
+    let _ = out.show(job, is_usable.then_some(&*session), connection)?;
     output::remark(format!("the job is {status}\n{}", table::fields(&error)).trim_end());
     Ok(unless_failed(status != "SUCCEEDED"))
 }

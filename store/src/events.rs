@@ -9,7 +9,7 @@ use serde_json::{json, value::RawValue};
 use crate::{record::Record, spill::Spills};
 
 /// The day in which an event can be read or delivered, and a day to spare.
-pub const EVENT_LIFE: Duration = Duration::from_secs(2 * 24 * 60 * 60);
+pub const EVENT_LIFE: Duration = Duration::from_hours(48);
 const LARGEST_IN_REDIS: usize = 64 << 10;
 
 /// JSON in the form that Redis holds: as it is, or, if that is large, as the name of an object in the blob store.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{record::now, spill::Spills};
 
-const KEPT: Duration = Duration::from_secs(24 * 60 * 60);
+const KEPT: Duration = Duration::from_hours(24);
 /// Past this many, the oldest is discarded.
 const MOST: usize = 32;
 

@@ -1,7 +1,6 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { test } from "node:test";
-import { fileURLToPath } from "node:url";
 import { chromium } from "playwright-core";
 import { PATIENCE_MS, eventually, newSession, newSite } from "../support/js/session.js";
 
@@ -24,7 +23,7 @@ test("it drives pages, frames and popups beside batches, and finds them again af
   await page.goto(url("/"));
   await page.fill("#name", "Ada");
   await page.frameLocator("iframe").getByText("press").click();
-  await page.setInputFiles("[type=file]", fileURLToPath(import.meta.url));
+  await page.setInputFiles("[type=file]", import.meta.filename);
   assert.match(await page.evaluate(`document.querySelector("[type=file]").files[0].text()`), /^import assert/);
   assert.equal(await session.evaluate(`document.querySelector("#name").value`), "Ada");
   const [popup] = await Promise.all([page.waitForEvent("popup"), session.run({ action: "click", selector: "a" })]);

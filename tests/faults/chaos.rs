@@ -9,7 +9,7 @@ use std::{
 };
 
 use drover_testkit::{Client, Cluster, Method, Plan, Reply, S3Server, Site, eventually, within};
-use rand::{Rng, SeedableRng, rngs::StdRng, seq::IndexedRandom};
+use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use serde_json::{Value, json};
 
 use crate::{

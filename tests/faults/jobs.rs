@@ -9,7 +9,7 @@ use std::{
 };
 
 use drover_testkit::{Cluster, Method, Plan, Reply, Site, async_nats::jetstream, eventually};
-use rand::{Rng, SeedableRng, rngs::StdRng};
+use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde_json::{Value, json};
 
 async fn site() -> Site {

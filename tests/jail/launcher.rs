@@ -1,4 +1,6 @@
 use drover_browser::jail::{Exit, Isolation, Launcher};
+use std::assert_matches;
+
 use drover_schemas::{Engine, LaunchSettings};
 use drover_testkit::within;
 use serde_json::json;
@@ -80,7 +82,7 @@ async fn a_crash_is_told_from_a_kill() {
     let mut tab = rig.tab(&LaunchSettings::default()).await;
     tab.send("Browser.crash", json!({})).await;
     let exit = within("the exit", tab.process.exited()).await;
-    assert!(matches!(exit, Exit::Ended { status: 129.., .. }), "{exit:?}");
+    assert_matches!(exit, Exit::Ended { status: 129.., .. });
 }
 
 #[tokio::test]

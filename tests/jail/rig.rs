@@ -102,9 +102,8 @@ pub fn entries(folder: &Path) -> Vec<PathBuf> {
 /// The states (`R`, `S`, `T`…) of the live processes that have `marker` in their mounts or arguments.
 pub fn processes_using(marker: &Path) -> Vec<char> {
     let marker = marker.to_str().unwrap();
-    let read = |process: &Path, file| {
-        String::from_utf8_lossy(&std::fs::read(process.join(file)).unwrap_or_default()).into_owned()
-    };
+    let read =
+        |process: &Path, file| String::from_utf8_lossy_owned(std::fs::read(process.join(file)).unwrap_or_default());
     let mut processes = entries(Path::new("/proc"));
     processes.retain(|process| ["cmdline", "mountinfo"].into_iter().any(|file| read(process, file).contains(marker)));
     processes.iter().filter_map(|process| read(process, "stat").rsplit_once(") ")?.1.chars().next()).collect()

@@ -9,7 +9,7 @@ use drover_store::{
     redis::{Claim, NewJob, Redis, Settlement},
 };
 use drover_testkit::{Cluster, Server};
-use rand::{Rng, SeedableRng, rngs::StdRng};
+use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde_json::json;
 
 const FOREVER: Duration = Duration::from_secs(3600);

@@ -1,4 +1,6 @@
 use drover_testkit::Plan;
+use std::assert_matches;
+
 use serde_json::json;
 
 use crate::rig::{PACKED, download, objects, open, site, store, until, without_garbage};
@@ -42,6 +44,6 @@ async fn a_released_session_with_no_files_leaves_a_tombstone_and_its_fork_lives_
     session.ok("release").await;
 
     let left: Vec<_> = objects(&cluster, &session).into_keys().collect();
-    assert!(matches!(&left[..], [only] if only.extension().unwrap() == "tombstone"), "{left:?}");
+    assert_matches!(&left[..], [only] if only.extension().unwrap() == "tombstone");
     assert_eq!(fork.evaluate("stored()").await, json!({"cookie": "last=kept", "kept": PACKED}));
 }

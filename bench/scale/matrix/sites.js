@@ -3,10 +3,9 @@
 import { readFile } from "node:fs/promises";
 import { extname, join } from "node:path";
 import { text } from "node:stream/consumers";
-import { fileURLToPath } from "node:url";
 import { serve } from "../lib/work.js";
 
-const UNPACKED = fileURLToPath(new URL("../../../target/tools/sites", import.meta.url));
+const UNPACKED = join(import.meta.dirname, "../../../target/tools/sites");
 /** @type {Record<string, string>} */
 const FOLDERS = {
   python: "/usr/share/doc/python3/html",

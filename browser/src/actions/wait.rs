@@ -96,7 +96,7 @@ fn url_matches(pattern: &str, url: &str) -> bool {
     let Some(((first, _), (_, last))) = pattern.split_once('*').zip(pattern.rsplit_once('*')) else {
         return url.contains(pattern);
     };
-    let middle = url.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
+    let middle = url.strip_circumfix(first, last);
     let mut pieces = pattern[first.len()..pattern.len() - last.len()].split('*');
     middle.and_then(|middle| pieces.try_fold(middle, |rest, piece| Some(rest.split_once(piece)?.1))).is_some()
 }

@@ -14,7 +14,7 @@ impl Process {
     /// Their `/proc/PID/maps`, joined.
     pub fn maps(&self) -> String {
         let maps = self.others().flat_map(|member| std::fs::read(self.folder_of(&member).join("maps")));
-        String::from_utf8_lossy(&maps.collect::<Vec<_>>().concat()).into_owned()
+        String::from_utf8_lossy_owned(maps.collect::<Vec<_>>().concat())
     }
 
     /// The device and the inode of each file that one of them has open for writing.

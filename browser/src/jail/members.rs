@@ -147,7 +147,7 @@ impl Stat {
 
 /// The bytes that a line such as `RssAnon: 12 kB` gives.
 pub(super) fn size_in(text: &str, name: &str) -> u64 {
-    let kilobytes = text.lines().find_map(|line| line.strip_prefix(name)?.strip_suffix("kB")?.trim().parse().ok());
+    let kilobytes = text.lines().find_map(|line| line.strip_circumfix(name, "kB")?.trim().parse().ok());
     kilobytes.unwrap_or(0u64) * 1024
 }
 

@@ -121,7 +121,7 @@ impl Tab {
             }
             "Network.responseReceived" => {
                 for document in documents {
-                    document.status = Some(request.status).filter(|_| request.url.starts_with("http"));
+                    document.status = request.url.starts_with("http").then_some(request.status);
                 }
                 let failed = known.filter(|_| request.status >= 400)?;
                 Some((self.requests.remove(failed)?.1, format!("HTTP {}", request.status)))

@@ -13,8 +13,9 @@ use axum::{
     serve::ListenerExt,
 };
 use bytes::Bytes;
-use drover_schemas::{Error, ErrorCode, Route, decode};
+use drover_schemas::{Error, ErrorCode, Limits, Route, decode};
 use drover_store::outcome::Outcome;
+use http_body_util::LengthLimitError;
 use serde_json::Value;
 use tokio::{net::TcpListener, time::timeout};
 use tokio_util::sync::CancellationToken;
@@ -100,7 +101,7 @@ pub async fn incoming<'a>(
         return Err(ErrorCode::Unauthorized.because("this needs an operator's API key"));
     }
     let params = params.as_ref().map_err(|_| Error::invalid("the path is not UTF-8"))?;
-    let mut body = read_json(dispatcher, body.unwrap_or_default()).await?;
+    let mut body = read_json(body.unwrap_or_default(), &dispatcher.fleet.limits, BODY_WITHIN).await?;
     if let (Some(query), Value::Object(fields)) = (head.uri.query(), &mut body) {
         fields.extend(route.query(query));
     }
@@ -125,16 +126,17 @@ pub fn authorize<'a>(dispatcher: &'a Dispatcher, headers: &HeaderMap) -> Result<
     dispatcher.keys.grant(key).ok_or_else(|| ErrorCode::Unauthorized.because("this API key is not known"))
 }
 
-async fn read_json(dispatcher: &Dispatcher, body: Body) -> Result<Value, Error> {
-    let limits = &dispatcher.fleet.limits;
+async fn read_json(body: Body, limits: &Limits, within: Duration) -> Result<Value, Error> {
     if body.size_hint().lower() > limits.max_request_bytes as u64 {
         return Err(too_large(limits));
     }
-    let late = |_| Error::invalid(format!("the request's body did not arrive within {} s", BODY_WITHIN.as_secs()));
-    let bytes = timeout(BODY_WITHIN, axum::body::to_bytes(body, limits.max_request_bytes))
-        .await
-        .map_err(late)?
-        .map_err(|_| too_large(limits))?;
+    let late = |_| Error::invalid(format!("the request's body did not arrive within {} s", within.as_secs()));
+    let broken = |error: axum::Error| match error.into_inner() {
+        error if error.is::<LengthLimitError>() => too_large(limits),
+        error => Error::invalid(format!("the request's body could not be read: {error}")),
+    };
+    let bytes =
+        timeout(within, axum::body::to_bytes(body, limits.max_request_bytes)).await.map_err(late)?.map_err(broken)?;
     decode::json(&bytes, limits.max_nesting.into())
 }
 
@@ -161,4 +163,26 @@ async fn no_route(request: Request) -> Response {
         Route::all().iter().map(|route| format!("{} {}", route.method, route.path.replace("{id}", id))).collect();
     let message = decode::unknown("route", &asked, known.iter().map(String::as_str));
     respond(Err(ErrorCode::NotFound.because(message)), Uuid::now_v7())
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::{StreamExt, stream};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_body_that_stalls_breaks_or_outgrows_the_limit_is_refused_for_that_reason() {
+        let limits = Limits { max_request_bytes: 8, ..Limits::default() };
+        let cases = [
+            (Ok("1"), ErrorCode::InvalidRequest, "did not arrive within"),
+            (Err("a bad chunk"), ErrorCode::InvalidRequest, "could not be read: a bad chunk"),
+            (Ok("123456789"), ErrorCode::PayloadTooLarge, "limit of 8 bytes"),
+        ];
+        for (piece, code, reason) in cases {
+            let body = Body::from_stream(stream::iter([Ok("["), piece]).chain(stream::pending()));
+            let error = read_json(body, &limits, Duration::ZERO).await.unwrap_err();
+            assert!(error.code == code && error.message.contains(reason), "{error:?}");
+        }
+    }
 }

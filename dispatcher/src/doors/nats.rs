@@ -26,7 +26,7 @@ use crate::{
 const TENANTS: &str = "drover.v1.";
 const OPERATORS: &str = "drover-admin.v1.";
 const QUEUE_GROUP: &str = "drover-dispatchers";
-const REF_TIME: Duration = Duration::from_secs(60 * 60);
+const REF_TIME: Duration = Duration::from_hours(1);
 
 /// What a subject names, with the text in the place of its route's `{id}`.
 type Resolved<'a> = (Namespace, &'static Route, &'a str);

@@ -31,7 +31,7 @@ pub fn stream() -> Config {
     Config {
         name: "DROVER_EVENTS".into(),
         subjects: vec!["drover.events.>".into()],
-        max_age: Duration::from_secs(24 * 60 * 60),
+        max_age: Duration::from_hours(24),
         ..Config::default()
     }
 }

@@ -20,8 +20,8 @@ const TICK: Duration = Duration::from_millis(200);
 const FAREWELL: Duration = Duration::from_secs(2);
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);
-const SLOWEST_RETRY: Duration = Duration::from_secs(60 * 60);
-const SCHEDULE: Duration = Duration::from_secs(24 * 60 * 60);
+const SLOWEST_RETRY: Duration = Duration::from_hours(1);
+const SCHEDULE: Duration = Duration::from_hours(24);
 
 #[derive(Default)]
 struct Tries {

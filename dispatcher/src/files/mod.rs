@@ -25,7 +25,7 @@ use crate::{
 };
 
 /// How long committing the file that a wait has found may take.
-const COMMIT_TIME: Duration = Duration::from_secs(10 * 60);
+const COMMIT_TIME: Duration = Duration::from_mins(10);
 
 /// A file on its way. Its bytes fail rather than end early.
 pub struct Content {

@@ -24,7 +24,7 @@ use crate::{Dispatcher, delivery::settled, metrics::METRICS};
 
 const TRY_AGAIN: Duration = Duration::from_millis(250);
 /// A session that cannot be released for this long is left to expire.
-const RELEASING: Duration = Duration::from_secs(10 * 60);
+const RELEASING: Duration = Duration::from_mins(10);
 
 struct Runner<'a> {
     dispatcher: &'a Dispatcher,

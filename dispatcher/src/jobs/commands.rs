@@ -16,7 +16,7 @@ use tokio::time::Instant;
 use crate::{Dispatcher, delivery::Pace, handler::patiently};
 
 /// How long the actions of a job that is too large for Redis are kept.
-const LARGE_SPEC: Duration = Duration::from_secs(90 * 24 * 60 * 60);
+const LARGE_SPEC: Duration = Duration::from_hours(2160);
 /// How long `cancel` waits for a running job to end, before it answers with the job as it is.
 const CANCELLING: Duration = Duration::from_secs(8);
 

@@ -27,7 +27,7 @@ const LASTING: [&str; 13] = [
     "model_not_configured",
 ];
 const FIRST_RETRY: Duration = Duration::from_secs(1);
-const SLOWEST_RETRY: Duration = Duration::from_secs(5 * 60);
+const SLOWEST_RETRY: Duration = Duration::from_mins(5);
 const FIRST_STALL: Duration = Duration::from_millis(50);
 const SLOWEST_STALL: Duration = Duration::from_secs(5);
 

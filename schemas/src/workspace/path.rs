@@ -82,7 +82,7 @@ impl WorkspacePath {
         let (mut ahead, mut here, mut links) = (backwards(Path::new(&self.0)), PathBuf::new(), 0);
         while let Some(name) = ahead.pop() {
             if name == ".." {
-                here.pop().then_some(()).ok_or_else(outside)?;
+                here.pop().ok_or_else(outside)?;
                 continue;
             }
             here.push(name);

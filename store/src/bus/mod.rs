@@ -17,7 +17,7 @@ use crate::{Options, StartError, spill::Spills, telemetry::trace::Parent};
 /// Room for the protocol line and headers within NATS's limit on a message.
 const HEADROOM: usize = 1024;
 const SPILLED: u8 = b'S';
-const SPILL_TIME: Duration = Duration::from_secs(15 * 60);
+const SPILL_TIME: Duration = Duration::from_mins(15);
 
 #[derive(Clone)]
 pub struct Bus {

@@ -19,7 +19,7 @@ pub(super) fn unescape(text: &str) -> Option<(char, usize)> {
     if text.starts_with("\\\\") {
         return Some(('\\', 2));
     }
-    let escapes = text.as_bytes().chunks_exact(3).take(4);
+    let escapes = text.as_bytes().as_chunks::<3>().0.iter().take(4);
     let bytes: Vec<u8> = escapes.map_while(|it| hex::decode(it.strip_prefix(b"%")?).ok()?.pop()).collect();
     match bytes.utf8_chunks().next().and_then(|chunk| chunk.valid().chars().next()) {
         Some(decoded) => Some((decoded, 3 * decoded.len_utf8())),

@@ -21,9 +21,9 @@ const PIN: Duration = Duration::from_secs(60);
 /// How long after a write its garbage is swept.
 const SWEEP_IN: Duration = Duration::from_secs(3);
 /// How long a session may take to copy a login.
-const START_WITHIN: Duration = Duration::from_secs(60 * 60);
+const START_WITHIN: Duration = Duration::from_hours(1);
 /// How long a tombstone outlives any writer, unless contexts themselves are kept for less.
-const FORGET_IN: Duration = Duration::from_secs(24 * 60 * 60);
+const FORGET_IN: Duration = Duration::from_hours(24);
 
 /// The id, the sealed record, the time of expiry, and the session that uses it or nothing.
 type Entry = (String, Vec<u8>, i64, String);
@@ -311,7 +311,7 @@ impl Catalog {
         let answer: Vec<Vec<u8>> = self.redis.run(script!("context/prelude", "context/tidy"), &args, &[]).await?;
         let Ok([what, token, head]) = <[_; 3]>::try_from(answer) else { return Ok(None) };
         let token = String::from_utf8_lossy(&token).parse().map_err(unreadable)?;
-        Ok(Some(Chore { what: String::from_utf8_lossy(&what).into(), token, head }))
+        Ok(Some(Chore { what: String::from_utf8_lossy_owned(what), token, head }))
     }
 
     pub async fn tidied(&self, id: ContextId, chore: &Chore) -> Result<(), RedisError> {

@@ -41,7 +41,7 @@ pub enum OpState {
 }
 
 impl Op {
-    pub const KEPT_WITH_KEY: Duration = Duration::from_secs(24 * 60 * 60);
+    pub const KEPT_WITH_KEY: Duration = Duration::from_hours(24);
     /// Only the dispatcher that is waiting can ask for it, and that asks several times a second.
     pub const KEPT_WITHOUT_KEY: Duration = Duration::from_secs(60);
 

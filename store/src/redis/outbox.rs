@@ -36,7 +36,7 @@ impl Redis {
         let open = |(id, kind, value): (String, String, Vec<u8>)| {
             let content = match &*kind {
                 "notice" => self.open("an event", NOTICE, &value).map(Outgoing::Notice),
-                _ => Ok(Outgoing::Job { key: String::from_utf8_lossy(&value).into(), again: kind == "again" }),
+                _ => Ok(Outgoing::Job { key: String::from_utf8_lossy_owned(value), again: kind == "again" }),
             };
             OutboxEntry { id, content }
         };

@@ -20,9 +20,9 @@ use super::{
 };
 use crate::blob::buffer;
 
-const MIN_CHUNK: u32 = 32 << 10;
-const AVERAGE_CHUNK: u32 = 128 << 10;
-const MAX_CHUNK: u32 = 512 << 10;
+const MIN_CHUNK: usize = 32 << 10;
+const AVERAGE_CHUNK: usize = 128 << 10;
+const MAX_CHUNK: usize = 512 << 10;
 /// Up to this many bytes of chunks travel in the manifest, so that a small commit is one request.
 pub(super) const INLINE_LIMIT: usize = 128 << 10;
 
@@ -119,7 +119,7 @@ impl Cutter {
             extent.read(window)?;
             for chunk in chunk_lengths(window) {
                 // The batch's end is no cut: what is near it is read again with what follows.
-                if !is_whole && start + len - end < MAX_CHUNK as usize {
+                if !is_whole && start + len - end < MAX_CHUNK {
                     break;
                 }
                 cuts.push((*file, extent.at + (end - start) as u64, end..end + chunk));
@@ -140,7 +140,7 @@ impl Cutter {
 fn chunk_lengths(data: &[u8]) -> Vec<usize> {
     match data.len() {
         0 => Vec::new(),
-        len if len <= MIN_CHUNK as usize => vec![len],
+        len if len <= MIN_CHUNK => vec![len],
         _ => FastCDC::new(data, MIN_CHUNK, AVERAGE_CHUNK, MAX_CHUNK).map(|chunk| chunk.length).collect(),
     }
 }

@@ -1,4 +1,6 @@
 use bytes::Bytes;
+use std::assert_matches;
+
 use drover_store::blob::{BlobError, Blobs, Object};
 use drover_testkit::{Port, S3Server};
 use futures::{StreamExt, TryStreamExt, stream};
@@ -26,8 +28,8 @@ async fn objects_are_written_read_copied_and_deleted() {
         for key in ["a/b/one", "a/b/one", "a/empty"] {
             blobs.delete(key).await.unwrap();
         }
-        assert!(matches!(blobs.get("a/b/one").await, Err(BlobError::NotFound(_))));
-        assert!(matches!(blobs.copy("a/b/one", "c").await, Err(BlobError::NotFound(_))));
+        assert_matches!(blobs.get("a/b/one").await, Err(BlobError::NotFound(_)));
+        assert_matches!(blobs.copy("a/b/one", "c").await, Err(BlobError::NotFound(_)));
         assert_eq!(blobs.get("ab/two").await.unwrap(), "0123456789");
         assert_eq!(blobs.list("").await.unwrap(), [object("ab/two", 10)]);
     })
@@ -49,9 +51,9 @@ async fn a_listing_goes_past_the_first_page() {
 async fn no_key_leads_out_of_the_store() {
     let (blobs, _folder) = directory_blobs().await;
     for key in ["", "/abs", "../up", "a/../b", "a//b", "a/", ".incoming/x", "a b", "a\0"] {
-        assert!(matches!(blobs.put(key, "x".into()).await, Err(BlobError::Invalid(_))), "{key:?}");
+        assert_matches!(blobs.put(key, "x".into()).await, Err(BlobError::Invalid(_)), "{key:?}");
     }
-    assert!(matches!(blobs.list("../").await, Err(BlobError::Invalid(_))));
+    assert_matches!(blobs.list("../").await, Err(BlobError::Invalid(_)));
 }
 
 #[tokio::test]
@@ -86,13 +88,13 @@ async fn a_store_that_is_away_is_not_mistaken_for_an_empty_one() {
     for blobs in [&unmounted, &stopped] {
         let (get, put, list) = tokio::join!(blobs.get("key"), blobs.put("key", "lost".into()), blobs.list(""));
         for error in [get.unwrap_err(), put.unwrap_err(), list.unwrap_err()] {
-            assert!(matches!(error, BlobError::Unavailable(_)), "{error}");
+            assert_matches!(error, BlobError::Unavailable(_));
         }
     }
     server.resume().await;
     assert_eq!(stopped.get("key").await.unwrap(), "kept");
     let error = s3_blobs("s3://absent", &server.endpoint()).await.list("").await.unwrap_err();
-    assert!(matches!(error, BlobError::Unavailable(_)), "{error}");
+    assert_matches!(error, BlobError::Unavailable(_));
 }
 
 #[tokio::test]
@@ -101,5 +103,5 @@ async fn a_silent_server_is_given_up_on() {
     let _never_accepts = port.listen().await;
     let blobs = s3_blobs("s3://drover", &format!("http://{}", port.address())).await;
     let error = blobs.get("key").await.unwrap_err();
-    assert!(matches!(&error, BlobError::Unavailable(why) if why.contains("no answer")), "{error}");
+    assert_matches!(&error, BlobError::Unavailable(why) if why.contains("no answer"));
 }

@@ -1,6 +1,6 @@
 //! What a commit writes, and what it costs.
 
-use std::{fs, path::Path};
+use std::{assert_matches, fs, path::Path};
 
 use drover_store::snapshot::{Head, SnapshotError};
 use drover_testkit::S3Server;
@@ -138,7 +138,7 @@ async fn what_failed_while_s3_was_away_is_in_the_next_commit() {
     for size in [10, 200_000] {
         session.write(format!("new-{size}"), noise(1, size));
         let error = session.prepare(Some(parts(&[("cookies", b"a=1")])), false).await.unwrap_err();
-        assert!(matches!(error, SnapshotError::Unavailable(_)), "{error}");
+        assert_matches!(error, SnapshotError::Unavailable(_));
         assert!(session.snapshot.files_changed());
     }
     assert!(matches!(session.store.open(OWNER, 1, &before).await, Err(SnapshotError::Unavailable(_))));

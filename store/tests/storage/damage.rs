@@ -1,10 +1,11 @@
 //! Damage, keys, and what the store gives away.
 
+use std::assert_matches;
 use std::path::Path;
 
 use drover_store::snapshot::{Head, SnapshotError, Snapshots};
 use futures::StreamExt;
-use rand::{Rng, SeedableRng, rngs::SmallRng};
+use rand::{RngExt, SeedableRng, rngs::SmallRng};
 use ring::digest::{SHA256, digest};
 
 use crate::{
@@ -35,7 +36,7 @@ async fn read_back(store: &Snapshots, head: &Head) -> Result<(), SnapshotError> 
 }
 
 fn assert_unreadable<T: std::fmt::Debug>(result: Result<T, SnapshotError>, what: &str) {
-    assert!(matches!(result, Err(SnapshotError::Unreadable(_))), "{what}: {result:?}");
+    assert_matches!(result, Err(SnapshotError::Unreadable(_)), "{what}");
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -92,7 +93,7 @@ async fn a_failed_restore_is_never_saved_or_streamed_as_if_whole() {
 
     let (mut snapshot, folder) = (session.store.open(OWNER, 2, &head).await.unwrap(), tempfile::tempdir().unwrap());
     let pieces: Vec<_> = snapshot.read(ROOT, Path::new("big")).unwrap().collect().await;
-    assert!(matches!(pieces[..], [Err(SnapshotError::Unreadable(_))]));
+    assert_matches!(pieces[..], [Err(SnapshotError::Unreadable(_))]);
     assert_unreadable(snapshot.materialize(ROOT, folder.path(), keep_all).await, "a missing pack");
     snapshot.track(ROOT, folder.path(), keep_all);
     assert!(snapshot.files_changed() && snapshot.stage().await.is_err());

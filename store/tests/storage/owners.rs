@@ -1,5 +1,7 @@
 //! Fork, sweep, bury and rebuild.
 
+use std::assert_matches;
+
 use drover_store::snapshot::{Newest, SnapshotError};
 
 use crate::{
@@ -45,7 +47,7 @@ async fn a_fenced_out_writer_harms_nothing_and_is_swept_up() {
         old.write("late", noise(2, 150_000));
         old.prepare(None, false).await.unwrap();
         assert_eq!(new.store.newest(OWNER).await.unwrap(), Newest::Saved { head: new.head.clone(), token: 2 });
-        assert!(matches!(old.store.sweep(OWNER, old.token, &old.head).await, Err(SnapshotError::Unreadable(_))));
+        assert_matches!(old.store.sweep(OWNER, old.token, &old.head).await, Err(SnapshotError::Unreadable(_)));
 
         assert_eq!(new.store.sweep(OWNER, new.token, &new.head).await.unwrap(), 2);
         assert_eq!(objects(&blobs).await, needed);
@@ -63,7 +65,7 @@ async fn a_sweep_spares_higher_tokens_and_commits_of_unknown_outcome() {
     // Redis stores this head, but its answer is lost.
     old.write("file", noise(0, 150_000));
     old.head = old.prepare(None, false).await.unwrap();
-    assert!(matches!(old.snapshot.set_token(7), Err(SnapshotError::Invalid(_))));
+    assert_matches!(old.snapshot.set_token(7), Err(SnapshotError::Invalid(_)));
     let mut new = old.moved().await;
     new.write("more", noise(1, 150_000));
     new.head = new.prepare(None, false).await.unwrap();

@@ -13,7 +13,7 @@ use drover_store::{
     keyring::Keyring,
     snapshot::{Head, Parts, Snapshot, SnapshotError, Snapshots, Verdict},
 };
-use rand::{RngCore, SeedableRng, rngs::SmallRng};
+use rand::{Rng, SeedableRng, rngs::SmallRng};
 use tempfile::TempDir;
 
 pub const OWNER: &str = "sessions/one";

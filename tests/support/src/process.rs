@@ -15,8 +15,7 @@ use crate::{PATIENCE, eventually, procfs, within};
 
 /// The `drover` binary of this build.
 pub fn drover_binary() -> PathBuf {
-    let test = std::env::current_exe().expect("the test's own path");
-    test.ancestors().nth(2).expect("tests run from target/PROFILE/deps").join("drover")
+    std::env::var_os("CARGO_BIN_EXE_drover").expect("`cargo test` sets CARGO_BIN_EXE_drover").into()
 }
 
 /// What to run.

@@ -25,7 +25,7 @@ use crate::shell::{Ran, Run, Shell, surroundings, transcript::Transcript};
 
 const USUAL_TIMEOUT_MS: u64 = 120_000;
 /// For all of a session's `setup` together.
-const SETUP_TIME: Duration = Duration::from_secs(10 * 60);
+const SETUP_TIME: Duration = Duration::from_mins(10);
 
 impl Task {
     pub(super) async fn exec(&mut self, op: &Op, exec: &Exec) -> Result<Outcome, Fault> {

@@ -21,7 +21,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Task, access::Access, captcha::Lookout};
 
 /// How long `waitForHuman` waits without a `timeoutMs`. `actionTimeoutMs` is too short for a person.
-const DEFAULT_WAIT: Duration = Duration::from_secs(10 * 60);
+const DEFAULT_WAIT: Duration = Duration::from_mins(10);
 
 /// A change of `attention` that the session's task is to commit. There is one for each handler that waits.
 pub(super) type Call = (Option<Reason>, oneshot::Sender<()>);

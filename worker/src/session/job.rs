@@ -13,7 +13,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 /// How long downloads may take after the last action of a job that has no `timeoutMs`.
-const DOWNLOADS: Duration = Duration::from_secs(10 * 60);
+const DOWNLOADS: Duration = Duration::from_mins(10);
 /// The browser remembers only so many downloads that have ended.
 const COLLECT: Duration = Duration::from_millis(250);
 const EVIDENCE_MS: u64 = 10_000;

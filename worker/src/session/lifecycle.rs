@@ -19,7 +19,7 @@ use super::{
 use crate::metrics::METRICS;
 
 /// How long copying a fork's objects may take.
-const FORK_WITHIN: Duration = Duration::from_secs(60 * 60);
+const FORK_WITHIN: Duration = Duration::from_hours(1);
 
 impl Task {
     /// Starts a browser from the last commit, in the place of any that runs, and gives the record that says so.

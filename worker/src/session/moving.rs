@@ -81,7 +81,7 @@ impl Task {
         let fleet = &worker.fleet;
         self.tenure.end();
         let request = Request::Receive(handover);
-        let mut asking = pin!(fleet.bus.ask(target, &request, Duration::from_secs(60 * 60)).fuse());
+        let mut asking = pin!(fleet.bus.ask(target, &request, Duration::from_hours(1)).fuse());
         let (mut wait, mut refusal) = (PROMPTLY.min(worker.holder.ttl / 2), None);
         loop {
             match tokio::time::timeout(wait, &mut asking).await {

@@ -25,7 +25,7 @@ use crate::model::{
 };
 
 /// How long a step without a `timeoutMs` waits for a person to solve a CAPTCHA.
-const CAPTCHA_WAIT: Duration = Duration::from_secs(4 * 60);
+const CAPTCHA_WAIT: Duration = Duration::from_mins(4);
 /// A page that is larger is refused. With part of it left out, a model's answer could be wrong and look right.
 const LARGEST_PAGE: usize = 256 << 10;
 
