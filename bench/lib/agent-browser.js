@@ -5,7 +5,10 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { PEER_ARGS, VIEWPORT } from "./chrome.js";
 
-const BINARY = join(import.meta.dirname, `../../node_modules/agent-browser/bin/agent-browser-linux-${process.arch}`);
+const BINARY = join(
+  import.meta.dirname,
+  `../../node_modules/@agent-browser/cli-linux-${process.arch}-gnu/bin/agent-browser`,
+);
 
 export class AgentBrowser {
   #env;
