@@ -133,7 +133,6 @@ export default [
   ...[
     { megabytes: 1, rounds: 10, factor: 2 },
     { megabytes: 50, rounds: 5, factor: 5 },
-    { megabytes: 500, rounds: 3, factor: 5 },
   ].map(({ megabytes, rounds, factor }) => ({
     name: `move: ${megabytes} MB of IndexedDB`,
     about: `${ABOUT} Drover has saved the data with its earlier replies.`,
@@ -141,4 +140,13 @@ export default [
     contenders: contenders({ megabytes }),
     targets: [fasterThan(factor, "Playwright")],
   })),
+  {
+    name: "move: 500 MB of IndexedDB",
+    about:
+      "Drover moves to the other worker. Playwright's `storageState` outgrows Node's longest string, and ends the process.",
+    rounds: 3,
+    contenders: Object.fromEntries(
+      Object.entries(contenders({ megabytes: 500 })).filter(([name]) => name !== "Playwright"),
+    ),
+  },
 ];

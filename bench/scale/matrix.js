@@ -18,6 +18,7 @@ import { OPENINGS, serveSites } from "./matrix/sites.js";
  * @property {string} origin Of the sites.
  * @property {number} scale 1 or 10.
  * @property {number} round
+ * @property {import("playwright-core").Page} [page] In the columns of CDP.
  * @property {any} [made] What `before` gave.
  *
  * @typedef {object} Row Only `run` or `cdp` is timed.
@@ -63,7 +64,7 @@ async function column(stage, origin, rows, door, scale) {
   const browser = door === "CDP" ? await chromium.connectOverCDP((await session.get()).connectUrl) : undefined;
   const page = browser?.contexts()[0].pages()[0];
   /** @type {Scene} */
-  const scene = { session, send: (subject, fields) => send(session, subject, fields), origin, scale, round: 0 };
+  const scene = { session, send: (subject, fields) => send(session, subject, fields), origin, scale, round: 0, page };
   /** @type {Map<Row, number | Error>} */
   const cells = new Map();
   for (const row of rows) {

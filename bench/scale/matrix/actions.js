@@ -45,7 +45,12 @@ const oneTab = async ({ session }) => {
 /** @type {Partial<Row>} */
 const TODOS = { site: "todos" };
 const EMPTY_FIELD = { ...TODOS, ...after({ action: "fill", selector: "#new-todo", value: "" }) };
-const SECOND_TAB = { ...after({ action: "newTab" }), after: oneTab };
+/** @type {Partial<Row>} */
+const SECOND_TAB = {
+  // Playwright hears of the tab some time after Drover has answered.
+  before: ({ session, page }) => Promise.all([page?.context().waitForEvent("page"), session.run({ action: "newTab" })]),
+  after: oneTab,
+};
 const hasContent = { check: (/** @type {any} */ value) => value.content.includes("Python") };
 
 /** @type {Row[]} */
