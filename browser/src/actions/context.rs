@@ -175,7 +175,7 @@ impl Page<'_> {
     }
 
     /// Calls a helper that changes nothing, in the main frame.
-    pub async fn read<T: DeserializeOwned>(&self, helper: &str, arguments: Value) -> Outcome<T> {
+    pub async fn read<T: DeserializeOwned>(&self, helper: &'static str, arguments: Value) -> Outcome<T> {
         let arguments = &arguments;
         self.in_main_world(|world| async move { Ok(world.call(self.connection(), helper, arguments.clone()).await?) })
             .await

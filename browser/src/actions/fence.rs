@@ -18,7 +18,7 @@ const PATIENCE: Duration = Duration::from_millis(250);
 /// A guard in each of a tab's documents but the target's, which swallows any press.
 pub(super) struct Fence(Vec<(World, Undo)>);
 
-async fn ask<T: DeserializeOwned>(page: &Page<'_>, world: &World, helper: &str) -> Option<T> {
+async fn ask<T: DeserializeOwned>(page: &Page<'_>, world: &World, helper: &'static str) -> Option<T> {
     tokio::time::timeout(PATIENCE, world.call(page.connection(), helper, json!([]))).await.ok()?.ok()?
 }
 

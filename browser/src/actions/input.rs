@@ -30,7 +30,7 @@ struct Focus {
 /// The call that asks a guard what came of its input. The helper's first argument is `strokes`.
 pub(super) struct Inquiry<'a> {
     pub world: &'a World,
-    pub helper: &'a str,
+    pub helper: &'static str,
     /// How many releases or insertions the guard should see. If that is known, the call travels with the input and waits
     /// for them in the page, which saves a round trip. With 0 it follows the input.
     pub strokes: u8,

@@ -83,16 +83,16 @@ impl World {
     pub fn start(
         &self,
         connection: &Connection,
-        helper: &str,
+        helper: &'static str,
         arguments: impl Serialize,
         how: Call,
     ) -> Reply<Evaluated> {
+        // Chrome compiles each argument as a script of its own, so they all travel as one.
         let mut call = CallFunctionOnParams::new(match how {
-            Call::On(_) => "function (name, rest) { return droverHelpers[name](this, ...rest); }",
-            _ => "(name, rest) => droverHelpers[name](...rest)",
+            Call::On(_) => format!("function (all) {{ return droverHelpers.{helper}(this, ...all); }}"),
+            _ => format!("(all) => droverHelpers.{helper}(...all)"),
         });
-        let argument = |value| CallArgument { value: Some(value), ..CallArgument::default() };
-        call.arguments = Some(vec![argument(helper.into()), argument(json!(arguments))]);
+        call.arguments = Some(vec![CallArgument { value: Some(json!(arguments)), ..CallArgument::default() }]);
         call.await_promise = Some(true);
         call.return_by_value = Some(!matches!(how, Call::ForObject));
         match how {
@@ -106,7 +106,7 @@ impl World {
     pub async fn call<T: DeserializeOwned>(
         &self,
         connection: &Connection,
-        helper: &str,
+        helper: &'static str,
         arguments: Value,
     ) -> Result<Option<T>, CdpError> {
         let mut answer = self.start(connection, helper, &arguments, Call::ForValue).await.and_then(Evaluated::value);

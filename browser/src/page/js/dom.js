@@ -187,23 +187,32 @@ function describeElement(element) {
 }
 
 /**
- * Resolves when `schedule` calls back, or else after a while: a sandboxed document may have no timers or frames.
+ * Resolves when `schedule` calls back, or else at `fallback`: a sandboxed document may have no timers or frames.
  * @param {(callback: () => void) => void} schedule
- * @param {number} ms
+ * @param {AbortSignal} fallback
  * @returns {Promise<unknown>}
  */
-function scheduled(schedule, ms) {
+function scheduled(schedule, fallback) {
   return new Promise((resolve) => {
     schedule(() => resolve(null));
-    AbortSignal.timeout(ms).addEventListener("abort", resolve);
+    fallback.addEventListener("abort", resolve);
   });
 }
 
+/**
+ * A fallback cannot be cancelled, and each costs the page a task, so waits that begin close together share one.
+ * @type {{ signal: AbortSignal, sharedUntil: number } | undefined}
+ */
+let taskFallback;
+
 /** Resolves once the tasks that are queued now have run. */
 function nextTask() {
-  return scheduled(setTimeout, 50);
+  const now = performance.now();
+  if (!taskFallback || now >= taskFallback.sharedUntil || taskFallback.signal.aborted)
+    taskFallback = { signal: AbortSignal.timeout(50), sharedUntil: now + 25 };
+  return scheduled(setTimeout, taskFallback.signal);
 }
 
 function nextFrame() {
-  return scheduled(requestAnimationFrame, 250);
+  return scheduled(requestAnimationFrame, AbortSignal.timeout(250));
 }
