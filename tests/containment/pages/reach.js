@@ -3,14 +3,17 @@
 async (site, udpPort) => {
   const event = (target, name) => new Promise((resolve) => target.addEventListener(name, resolve));
   const frame = document.body.appendChild(Object.assign(document.createElement("iframe"), { src: site }));
+  // Before the first `await`, during which the frame may load.
+  const loaded = event(frame, "load");
   const peer = new RTCPeerConnection({ iceServers: [{ urls: `stun:${new URL(site).hostname}:${udpPort}` }] });
   peer.createDataChannel("");
-  await peer.setLocalDescription();
+  await window.named("the offer", peer.setLocalDescription());
   navigator.sendBeacon(site);
-  await Promise.allSettled([
-    event(frame, "load"),
-    event(new WebSocket(site.replace("http", "ws")), "close"),
-    new WebTransport(`https://${new URL(site).hostname}:${udpPort}`).ready,
+  const transport = new WebTransport(`https://${new URL(site).hostname}:${udpPort}`);
+  await Promise.all([
+    window.named("the frame", loaded),
+    window.named("the WebSocket", event(new WebSocket(site.replace("http", "ws")), "close")),
+    window.named("the WebTransport", Promise.allSettled([transport.ready])),
   ]);
-  return Promise.all(Object.values(window.workers).map((fetchFrom) => fetchFrom(site)));
+  return Promise.all(Object.entries(window.workers).map(([kind, ask]) => window.named(kind, ask(site))));
 };

@@ -3,6 +3,7 @@
 (async () => {
   const named = (what, promise) =>
     Promise.race([promise, new Promise((_, reject) => setTimeout(reject, 25_000, new Error(`${what} is late`)))]);
+  window.named = named;
   const through = (worker) => (url) =>
     new Promise((resolve) => {
       const { port1, port2 } = new MessageChannel();
