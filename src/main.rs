@@ -8,6 +8,7 @@ mod dev;
 mod doctor;
 mod logging;
 mod mcp;
+mod memory;
 mod rebuild;
 mod rekey;
 mod signals;
@@ -21,9 +22,6 @@ use drover_browser::jail;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use signals::Shutdown;
 use tokio::runtime::{Builder, Runtime};
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     if std::env::args_os().nth(1).is_some_and(|word| word == jail::INIT_COMMAND) {
@@ -52,7 +50,7 @@ fn main() -> ExitCode {
 }
 
 fn runtime(mut builder: Builder) -> anyhow::Result<Runtime> {
-    builder.enable_all().build().context("cannot start the runtime")
+    builder.enable_all().on_thread_park(memory::trim).build().context("cannot start the runtime")
 }
 
 /// Runs a command on this thread, and waits for nothing that it leaves behind, such as a read of standard input.
